@@ -1,0 +1,23 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -D_FORTIFY_SOURCE=2")
+set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
+
+# Records leave trailing fields to their defaults, hence the one warning that is off.
+add_compile_options(-Wall -Wextra -Wshadow=local -Werror -Wno-missing-field-initializers)
+# Brine runs as root, so bounds checks and stack guards stay on in releases.
+add_compile_options(-D_GLIBCXX_ASSERTIONS -fstack-protector-strong -ffunction-sections -fdata-sections)
+# Loading the shared C++ runtime would take longer than most calls do.
+add_link_options(-fuse-ld=lld -static-libstdc++ -static-libgcc -Wl,--gc-sections,--as-needed,-z,relro,-z,now)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  # Paths relative to the checkout let several clones share one cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()

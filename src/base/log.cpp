@@ -1,0 +1,114 @@
+#include "base/log.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+
+#include "base/strings.h"
+#include "base/time.h"
+
+#define SYSLOG_NAMES
+#include <syslog.h>
+
+namespace brine::log {
+namespace {
+
+constexpr std::array<std::string_view, 10> kLevelNames = {"all",  "garbage", "trace", "debug",    "profile",
+                                                          "info", "warning", "error", "critical", "quiet"};
+constexpr std::string_view kSyslog = "file:///dev/log";
+
+struct Sinks {
+  Sink console;
+  Sink file{.level = Level::Quiet};
+  std::string destination;
+  int descriptor = -1;
+};
+
+Sinks& sinks() {
+  static Sinks instance;
+  return instance;
+}
+
+std::string field_text(std::string_view field, const Sink& sink, Level level, std::string_view message) {
+  const std::string level_name = ascii_upper(kLevelNames.at(static_cast<size_t>(level)));
+  if (field == "message" || field == "colormsg") return std::string(message);
+  if (field == "levelname") return level_name;
+  if (field == "bracketlevel" || field == "colorlevel") return fmt::format("[{:<8}]", level_name);
+  if (field == "name") return "brine";
+  if (field == "bracketname" || field == "colorname") return "[brine]";
+  if (field == "process") return std::to_string(getpid());
+  if (field == "bracketprocess" || field == "colorprocess") return fmt::format("[{:>5}]", getpid());
+  if (field == "asctime") return format_time(Clock::now(), sink.date_format);
+  if (field == "msecs") return format_time(Clock::now(), "%f").substr(0, 3);
+  return field == "lineno" ? "0" : "";
+}
+
+// Fills in each %(field)-8s of the sink's format.
+std::string format_line(const Sink& sink, Level level, std::string_view message) {
+  const Views pieces = split(sink.format, "%(");
+  std::string line(pieces.front());
+  for (size_t i = 1; i < pieces.size(); ++i) {
+    const Partition piece = partition(pieces[i], ")");
+    const size_t type_at = std::min(piece.after.find_first_of("sdf"), piece.after.size());
+    const int64_t width = parse_int(piece.after.substr(0, type_at)).value_or(0);
+    const std::string text = field_text(piece.before, sink, level, message);
+    line += width < 0 ? fmt::format("{:<{}}", text, -width) : fmt::format("{:>{}}", text, width);
+    line += piece.after.substr(std::min(type_at + 1, piece.after.size()));
+  }
+  return line + '\n';
+}
+
+void write_syslog(std::string_view destination, Level level, const std::string& line) {
+  const std::string wanted = ascii_lower(trim(destination.substr(kSyslog.size()), "/"));
+  int facility = LOG_USER;
+  for (const CODE* code = facilitynames; code->c_name; ++code) {
+    if (wanted == fmt::format("log_{}", code->c_name)) facility = code->c_val;
+  }
+  constexpr std::array kPriorities = {LOG_INFO, LOG_WARNING, LOG_ERR, LOG_CRIT};
+  const int rank = static_cast<int>(level) - static_cast<int>(Level::Info);
+  syslog(facility | (rank < 0 ? LOG_DEBUG : kPriorities.at(rank)), "%s", line.c_str());
+}
+
+void write_file(Sinks& all, Level level, const std::string& line) {
+  if (all.destination.starts_with(kSyslog)) return write_syslog(all.destination, level, line);
+  if (all.descriptor < 0) {
+    all.descriptor = open(all.destination.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
+  }
+  if (all.descriptor < 0 || ::write(all.descriptor, line.data(), line.size()) < 0) {
+    all.file.level = Level::Quiet;
+    warning("Cannot write to the log file {}", all.destination);
+  }
+}
+
+}  // namespace
+
+std::optional<Level> parse_level(std::string_view name) {
+  const std::string lower = ascii_lower(name);
+  const auto* found = std::ranges::find(kLevelNames, lower == "warn" ? "warning" : lower);
+  if (found == kLevelNames.end()) return std::nullopt;
+  return static_cast<Level>(found - kLevelNames.begin());
+}
+
+void set_console(Sink sink) { sinks().console = std::move(sink); }
+
+void set_file(Sink sink, std::string destination) {
+  sinks().file = std::move(sink);
+  sinks().destination = std::move(destination);
+}
+
+bool enabled(Level level) { return level >= std::min(sinks().console.level, sinks().file.level); }
+
+void write(Level level, std::string_view message) {
+  Sinks& all = sinks();
+  if (level >= all.console.level) {
+    const std::string line = format_line(all.console, level, message);
+    std::fwrite(line.data(), 1, line.size(), stderr);
+  }
+  if (level >= all.file.level) write_file(all, level, format_line(all.file, level, message));
+}
+
+}  // namespace brine::log

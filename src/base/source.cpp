@@ -1,0 +1,53 @@
+#include "base/source.h"
+
+#include <algorithm>
+
+#include "base/utf8.h"
+
+namespace brine {
+
+SourceRef make_source(std::string path, std::string text, std::string name) {
+  return std::make_shared<const Source>(Source{std::move(path), std::move(name), std::move(text)});
+}
+
+Location SourcePos::locate() const {
+  const std::string_view text = source->text;
+  const std::string_view before = text.substr(0, offset);
+  const size_t line_start = before.rfind('\n') + 1;
+  const size_t line_end = std::min(text.find_first_of("\r\n", line_start), text.size());
+  return {.path = source->path,
+          .line = static_cast<size_t>(std::ranges::count(before, '\n')) + 1,
+          .column = utf8::length(before.substr(line_start)) + 1,
+          .line_text = std::string(text.substr(line_start, line_end - line_start))};
+}
+
+SourceMap::Frame SourceMap::enter(SourcePos site, Frame parent) {
+  inclusions_.push_back({site, parent});
+  return static_cast<Frame>(inclusions_.size());
+}
+
+void SourceMap::keep(SourceRef source) {
+  if (std::ranges::find(sources_, source) == sources_.end()) sources_.push_back(std::move(source));
+}
+
+Trace SourceMap::locate(size_t out_offset) const {
+  const auto after = std::ranges::upper_bound(segments_, out_offset, {}, &Segment::out_offset);
+  if (after == segments_.begin()) return {};
+  const Segment& segment = *std::prev(after);
+  SourcePos position = segment.from;
+  if (segment.literal) position.offset += out_offset - segment.out_offset;
+  Trace trace{position.locate()};
+  for (Frame frame = segment.frame; frame != kTopFrame; frame = inclusions_[frame - 1].parent) {
+    trace.push_back(inclusions_[frame - 1].site.locate());
+  }
+  return trace;
+}
+
+Rendered Rendered::verbatim(SourceRef source) {
+  Rendered rendered{.text = source->text};
+  rendered.map.add_literal(0, {source.get(), 0}, SourceMap::kTopFrame);
+  rendered.map.keep(std::move(source));
+  return rendered;
+}
+
+}  // namespace brine

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "value/value.h"
+
+namespace brine {
+
+// A dict that computes each grain on first use. The static grains file, then the `grains` option, override what
+// the machine says.
+Value load_grains(const Value& opts);
+
+}  // namespace brine

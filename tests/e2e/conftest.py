@@ -1,0 +1,109 @@
+"""Drives the built brine-call against a site made in a temporary folder."""
+
+import json
+import os
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+import yaml
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+# Point BRINE_CALL at Salt's own salt-call to check an expectation against Salt.
+BRINE_CALL = os.environ.get("BRINE_CALL", CHECKOUT / "build/bin/brine-call")
+
+
+def pytest_configure():
+    if not os.environ.get("BRINE_ISOLATED"):
+        pytest.exit("these tests change users, packages and /etc: run them through tests/isolate", returncode=2)
+    os.umask(0o022)
+
+
+class Site:
+    """A config folder, a state tree, a pillar tree, and `out`, an empty folder for states to manage."""
+
+    def __init__(self, root):
+        self.root = root
+        self.out = root / "out"
+        for folder in ("etc", "salt", "pillar", "out"):
+            (root / folder).mkdir()
+        self.config = {
+            "id": "node.example.test",
+            "file_client": "local",
+            "root_dir": str(root),
+            "enable_fqdns_grains": False,
+            "file_roots": {"base": [str(root / "salt")]},
+            "pillar_roots": {"base": [str(root / "pillar")]},
+        }
+        self.configure()
+
+    def configure(self, **options):
+        self.config |= options
+        (self.root / "etc/minion").write_text(yaml.safe_dump(self.config, sort_keys=False))
+
+    def write(self, path, text):
+        """Writes below the site's root, such as salt/app.sls. Text is dedented; bytes are written as they are."""
+        target = self.root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).removeprefix("\n").encode())
+        return target
+
+    def set_pillar(self, data):
+        self.write("pillar/top.sls", "base: {'*': [data]}")
+        self.write("pillar/data.sls", yaml.safe_dump(data, sort_keys=False))
+
+    def run(self, *words):
+        command = [BRINE_CALL, "-c", self.root / "etc", *map(str, words)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+
+    def call(self, function, /, *args, **kwargs):
+        """What the function returns."""
+
+        def encode(value):
+            return json.dumps(value, default=str, ensure_ascii=False).replace("#", "\\u0023")
+
+        words = [*map(encode, args), *(f"{key}={encode(value)}" for key, value in kwargs.items())]
+        done = self.run("--out=json", function, *words)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)["local"]
+
+    def state(self, function, name, /, **arguments):
+        """The result of one state."""
+        results = self.call("state.single", function, name=name, **arguments)
+        assert isinstance(results, dict), results
+        [result] = results.values()
+        return result
+
+    def apply(self, sls, **options):
+        """Applies the text of an SLS. Returns results by state ID in the order they ran, or the list of errors."""
+        self.write("salt/main.sls", sls)
+        results = self.call("state.apply", "main", **options)
+        if not isinstance(results, dict):
+            return results
+        in_order = sorted(results.items(), key=lambda item: item[1]["__run_num__"])
+        return {tag.split("_|-")[1]: result for tag, result in in_order}
+
+    def converge(self, function, name, /, **arguments):
+        """Previews, applies and reapplies a state, checking what holds for all. Returns the first two results."""
+        before = self.snapshot()
+        preview = self.state(function, name, test=True, **arguments)
+        assert self.snapshot() == before, "the dry run changed something"
+        applied = self.state(function, name, **arguments)
+        assert applied["result"] is True, applied["comment"]
+        again = self.state(function, name, **arguments)
+        assert (again["result"], again["changes"]) == (True, {}), "the second run was not settled"
+        return preview, applied
+
+    def snapshot(self):
+        def describe(path):
+            info = path.lstat()
+            body = os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None
+            return info.st_mode, info.st_uid, info.st_gid, body
+
+        return {path: describe(path) for path in self.out.rglob("*")}
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
