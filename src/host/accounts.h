@@ -26,4 +26,17 @@ std::optional<User> user_with_id(uid_t uid);
 std::optional<Group> group_named(const std::string& name);
 std::optional<Group> group_with_id(gid_t gid);
 
+std::vector<User> all_users();
+std::vector<Group> all_groups();
+// The user's primary group, then the others that it belongs to.
+std::vector<gid_t> group_ids_of(const User& user);
+
+// Numbers are days, and -1 where the field is empty.
+struct Shadow {
+  std::string name, password;
+  long last_change = -1, min_days = -1, max_days = -1, warn_days = -1, inactive_days = -1, expiry = -1;
+};
+
+std::optional<Shadow> shadow_of(const std::string& name);
+
 }  // namespace brine::host

@@ -19,7 +19,7 @@ struct Command {
   std::optional<std::string> user;
   std::optional<std::string> group;
   std::optional<mode_t> umask;
-  std::optional<double> timeout_seconds;
+  std::optional<double> timeout_seconds;  // When it passes, the command's whole process group is killed.
   bool merge_stderr = false;
 };
 
@@ -31,8 +31,13 @@ struct Finished {
   bool timed_out = false;
 };
 
-// Fails with Fault::Os only if the program cannot be started.
+// Waits until the program has ended and its output is closed. Fails with Fault::Os only if it cannot be started.
 Finished run(const Command& command);
+// Starts the program in a session of its own, with no input or output, and does not wait.
+pid_t start_detached(const Command& command);
+
+// This process's variables.
+std::map<std::string, std::string> environment();
 
 // The path of a program, searching PATH and then the usual system folders.
 std::optional<std::string> which(std::string_view program);
