@@ -18,8 +18,9 @@ class Digest {
   // The raw bytes of the hash.
   std::string finish();
 
- private:
   struct State;
+
+ private:
   std::unique_ptr<State> state_;
 };
 

@@ -1,6 +1,7 @@
 // Regular expressions in Python's dialect.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -45,6 +46,8 @@ class Regex {
 
  private:
   struct Compiled;
+  std::optional<Match> find(std::string_view subject, size_t from, uint32_t options) const;
+
   std::shared_ptr<const Compiled> compiled_;
 };
 
