@@ -1,0 +1,161 @@
+#include "host/atomic_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/xattr.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "base/error.h"
+#include "host/path.h"
+
+namespace brine::host {
+namespace {
+
+constexpr const char* kAcl = "system.posix_acl_access";
+
+// Hidden, and ending in a tilde, so that programs which read a whole folder of settings pass it by.
+std::string staging_name(const std::string& beside) {
+  uint64_t random = 0;
+  check(static_cast<int>(::getrandom(&random, sizeof random, 0)), beside);
+  return path::join(path::dirname(beside), fmt::format(".brine-{:016x}~", random));
+}
+
+std::string proc_path(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+
+// Runs one of the xattr calls that report the size they need when given no buffer.
+template <typename Call>
+std::string read_sized(Call call) {
+  std::string bytes(std::max<ssize_t>(call(nullptr, 0), 0), '\0');
+  if (!bytes.empty()) bytes.resize(std::max<ssize_t>(call(bytes.data(), bytes.size()), 0));
+  return bytes;
+}
+
+// These vouch for the old contents, and the kernel drops or recomputes them on any write.
+bool is_tied_to_contents(std::string_view attribute) {
+  return attribute == "security.capability" || attribute == "security.ima" || attribute == "security.evm";
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(std::string path, const Permissions& permissions)
+    : path_(std::move(path)), permissions_(permissions), old_(lstat_of(path_)) {
+  if (old_ && S_ISLNK(old_->st_mode)) old_.reset();
+  if (old_ && S_ISDIR(old_->st_mode)) {
+    errno = EISDIR;
+    fail_errno(path_);
+  }
+  if (!old_ || S_ISREG(old_->st_mode)) {
+    if (open_staging_file()) return;
+    const bool folder_is_closed = errno == EACCES || errno == EPERM || errno == EROFS || errno == ENOENT;
+    if (!old_ || !folder_is_closed) fail_errno(path_);
+  }
+  replaceable_ = false;
+  staging_ = Descriptor(check(::memfd_create("brine", MFD_CLOEXEC), path_));
+}
+
+AtomicFile::~AtomicFile() {
+  if (!staging_path_.empty()) ::unlink(staging_path_.c_str());
+}
+
+bool AtomicFile::open_staging_file() {
+  // A new file with no mode asked for is left to the umask and the folder's default ACL.
+  const mode_t mode = old_ || permissions_.mode ? 0600 : 0666;
+  static const bool can_name_later = exists("/proc/self/fd");
+  if (can_name_later) {
+    const std::string folder = path::join(path::dirname(path_), ".");
+    staging_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
+    if (staging_) return true;
+  }
+  std::string name = staging_name(path_);
+  const int number = ::open(name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+  if (number < 0) return false;
+  staging_ = Descriptor(number);
+  staging_path_ = std::move(name);
+  return true;
+}
+
+void AtomicFile::write(std::string_view bytes) { write_fully(staging_, bytes, path_); }
+
+void AtomicFile::write_contents_of(const std::string& source) {
+  read_blocks(source, [this](std::string_view block) {
+    write(block);
+    return true;
+  });
+}
+
+void AtomicFile::commit() {
+  if (replaceable_) {
+    if (old_) keep_attributes();
+    set_permissions(staging_);
+    // Without this, a power cut could swap good contents for an empty file. A new file has nothing to lose, and
+    // waiting for the disk would be most of the cost of a first run.
+    if (old_) check(::fdatasync(staging_.get()), path_);
+    if (rename_into_place()) return;
+  }
+  overwrite();
+}
+
+void AtomicFile::set_permissions(const Descriptor& file) const {
+  // Only root can give a file away, so keeping another user's ownership is best effort, group first.
+  if (old_ && ::fchown(file.get(), -1, old_->st_gid) == 0) std::ignore = ::fchown(file.get(), old_->st_uid, -1);
+  if (permissions_.uid || permissions_.gid) {
+    check(::fchown(file.get(), permissions_.uid.value_or(-1), permissions_.gid.value_or(-1)), path_);
+  }
+  // Last, since changing the owner clears the set-user-ID bit.
+  if (permissions_.mode) {
+    check(::fchmod(file.get(), *permissions_.mode), path_);
+  } else if (old_) {
+    check(::fchmod(file.get(), old_->st_mode & ALLPERMS), path_);
+  }
+}
+
+void AtomicFile::keep_attributes() const {
+  ::fremovexattr(staging_.get(), kAcl);  // One inherited from the folder, which the old file may not have had.
+  const std::string names = read_sized([&](char* out, size_t size) { return ::llistxattr(path_.c_str(), out, size); });
+  for (const std::string_view name : split(names, std::string_view("\0", 1))) {
+    if (name.empty() || is_tied_to_contents(name)) continue;
+    const std::string key(name);
+    const std::string value =
+        read_sized([&](char* out, size_t size) { return ::lgetxattr(path_.c_str(), key.c_str(), out, size); });
+    const int result = ::fsetxattr(staging_.get(), key.c_str(), value.data(), value.size(), 0);
+    // Without its ACL the file would be open to others. The rest may be beyond an ordinary user.
+    if (key == kAcl) check(result, path_);
+  }
+}
+
+// False if the path is a mount point.
+bool AtomicFile::rename_into_place() {
+  if (staging_path_.empty()) {
+    const std::string self = proc_path(staging_);
+    if (!old_ && ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) == 0) return true;
+    std::string name = staging_name(path_);
+    check(::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW), path_);
+    staging_path_ = std::move(name);
+  }
+  const int result = ::rename(staging_path_.c_str(), path_.c_str());
+  if (result != 0 && errno == EBUSY && old_) return false;
+  check(result, path_);
+  staging_path_.clear();
+  return true;
+}
+
+void AtomicFile::overwrite() const {
+  const Descriptor target = open_file(path_, O_WRONLY | O_NOFOLLOW | O_NOCTTY);
+  const off_t size = ::lseek(staging_.get(), 0, SEEK_END);
+  // Finds a full disk before the first old byte is lost.
+  if (::fallocate(target.get(), FALLOC_FL_KEEP_SIZE, 0, size) != 0 && (errno == ENOSPC || errno == EDQUOT)) {
+    fail_errno(path_);
+  }
+  if (permissions_.uid || permissions_.gid || permissions_.mode) set_permissions(target);
+  ::lseek(staging_.get(), 0, SEEK_SET);
+  char buffer[1 << 16];
+  while (const size_t count = read_fully(staging_, buffer, sizeof buffer, path_)) {
+    write_fully(target, {buffer, count}, path_);
+  }
+  if (S_ISREG(old_->st_mode) && old_->st_size > size) check(::ftruncate(target.get(), size), path_);
+}
+
+}  // namespace brine::host

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "host/files.h"
+
+namespace brine::host {
+
+// New contents for a path, which take its place in one step. Until then they sit in a private file in the same folder,
+// without a name where the file system allows, so a failed or killed write leaves the old file whole and no litter.
+// The new file keeps the old one's owner, mode, ACL and other extended attributes. A symbolic link is itself replaced.
+//
+// What cannot be replaced is overwritten, once all of the new contents are at hand: a device, a bind-mounted file such
+// as a container's /etc/hosts, and a file whose folder takes no new ones, as in /proc.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string path, const Permissions& permissions = {});
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void write_contents_of(const std::string& source);
+  void commit();
+
+ private:
+  bool open_staging_file();
+  void set_permissions(const Descriptor& file) const;
+  void keep_attributes() const;
+  bool rename_into_place();
+  void overwrite() const;
+
+  std::string path_;
+  Permissions permissions_;
+  std::optional<struct stat> old_;
+  Descriptor staging_;
+  std::string staging_path_;  // Empty while the staging file has no name.
+  bool replaceable_ = true;
+};
+
+}  // namespace brine::host
