@@ -114,7 +114,7 @@ class Launcher {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (pid < 0) fail_errno(command_.argv[0]);
 
-    report.write_end = {};
+    report.write_end = Descriptor();
     Failure failure{};
     if (TEMP_FAILURE_RETRY(read(report.read_end.get(), &failure, sizeof failure)) != sizeof failure) return pid;
     TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
@@ -218,7 +218,7 @@ void feed(Descriptor& pipe, std::string_view& input) {
   sigtimedwait(&broken_pipe, nullptr, &at_once);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (written > 0) input.remove_prefix(written);
-  if (refused || input.empty()) pipe = {};
+  if (refused || input.empty()) pipe = Descriptor();
 }
 
 void drain(Descriptor& pipe, std::string& text) {
@@ -227,7 +227,7 @@ void drain(Descriptor& pipe, std::string& text) {
   if (count > 0) {
     text.append(buffer.data(), count);
   } else {
-    pipe = {};
+    pipe = Descriptor();
   }
 }
 
@@ -247,16 +247,16 @@ bool wait_for_exit(pid_t pid, int& status, const Deadline& deadline) {
 
 Finished run(const Command& command) {
   Launcher launcher(command, Launcher::Mode::Attached);
-  Pipe in = command.input ? make_pipe() : Pipe{open_null()};
+  Pipe in = command.input ? make_pipe() : Pipe{open_null(), Descriptor()};
   Pipe out = make_pipe();
   Pipe err = command.merge_stderr ? Pipe() : make_pipe();
   const Deadline deadline(command.timeout_seconds);
   Finished finished;
   finished.pid =
       launcher.start(in.read_end.get(), out.write_end.get(), (command.merge_stderr ? out : err).write_end.get());
-  in.read_end = {};
-  out.write_end = {};
-  err.write_end = {};
+  in.read_end = Descriptor();
+  out.write_end = Descriptor();
+  err.write_end = Descriptor();
 
   std::string_view input = command.input ? std::string_view(*command.input) : "";
   if (in.write_end) fcntl(in.write_end.get(), F_SETFL, O_NONBLOCK);
