@@ -30,10 +30,19 @@ void SourceMap::keep(SourceRef source) {
   if (std::ranges::find(sources_, source) == sources_.end()) sources_.push_back(std::move(source));
 }
 
-Trace SourceMap::locate(size_t out_offset) const {
+const SourceMap::Segment* SourceMap::segment_at(size_t out_offset) const {
   const auto after = std::ranges::upper_bound(segments_, out_offset, {}, &Segment::out_offset);
-  if (after == segments_.begin()) return {};
-  const Segment& segment = *std::prev(after);
+  return after == segments_.begin() ? nullptr : &*std::prev(after);
+}
+
+bool SourceMap::is_computed(size_t out_offset) const {
+  const Segment* segment = segment_at(out_offset);
+  return segment && !segment->literal;
+}
+
+Trace SourceMap::locate(size_t out_offset) const {
+  if (!segment_at(out_offset)) return {};
+  const Segment& segment = *segment_at(out_offset);
   SourcePos position = segment.from;
   if (segment.literal) position.offset += out_offset - segment.out_offset;
   Trace trace{position.locate()};

@@ -52,6 +52,7 @@ class SourceMap {
   void keep(SourceRef source);
 
   Trace locate(size_t out_offset) const;
+  bool is_computed(size_t out_offset) const;
 
  private:
   struct Segment {
@@ -65,6 +66,7 @@ class SourceMap {
     Frame parent;
   };
 
+  const Segment* segment_at(size_t out_offset) const;
   void add(size_t out_offset, SourcePos from, Frame frame, bool literal) {
     segments_.push_back({from, out_offset, frame, literal});
   }

@@ -6,9 +6,14 @@
 
 namespace brine::yaml {
 
+enum class Mappings { Plain, Ordered };  // See Dict::is_ordered.
+
 // Fails with Fault::Render. The second form adds the place in the user's file.
 Value load(std::string_view text);
-Value load(const Rendered& rendered);
+Value load(const Rendered& rendered, Mappings mappings = Mappings::Plain);
+
+// A word from a command line, as Salt reads it: scalars and flow collections are YAML, anything else stays text.
+Value load_argument(std::string_view word);
 
 enum class Flow { Never, Always, ForLeaves };  // PyYAML's default_flow_style: False, True and None.
 

@@ -12,7 +12,11 @@ std::optional<Value> traverse(const Value& data, const Value& path, std::string_
 // With `merge_lists`, a list gains the items that it lacks; without, it is replaced.
 void update_nested(Dict& target, const Dict& source, bool merge_lists = false);
 
-// A new dict, by one of Salt's strategies: smart, recurse, list, overwrite, aggregate or none.
+// A copy of `items`, followed by those of `more` that it lacks.
+List with_missing_items(const List& items, const List& more);
+
+// By one of Salt's strategies: smart, recurse, list, overwrite, aggregate or none. The second form makes a new dict.
+void merge_into(Dict& target, const Dict& source, std::string_view strategy = "smart", bool merge_lists = false);
 Dict merge(const Dict& first, const Dict& second, std::string_view strategy = "smart", bool merge_lists = false);
 
 // Whether "key:subkey:pattern" matches the data, as in grain and pillar targets.

@@ -222,6 +222,10 @@ class Dict {
   size_t size() const { return entries().size(); }
   bool empty() const { return entries().empty(); }
   List keys() const;
+  // Whether Salt would hold an OrderedDict here, as it does for what an SLS or pillar file renders to. YAML is
+  // written with the keys of such a dict in their own order, and with those of any other sorted.
+  bool is_ordered() const { return ordered_; }
+  void set_ordered(bool ordered) { ordered_ = ordered; }
   // Values may be assigned through these; keys may not.
   Entry* begin() const { return entries().data(); }
   Entry* end() const { return begin() + entries_.size(); }
@@ -240,6 +244,7 @@ class Dict {
   mutable std::vector<Entry> entries_;
   mutable std::vector<uint32_t> index_;  // Open addressing, holding position + 1. Empty for small dicts.
   mutable std::shared_ptr<Supplier> supplier_;
+  bool ordered_ = false;
 };
 
 // The arguments of a call, before they are matched to parameters.

@@ -1,0 +1,70 @@
+#include "codec/yaml_events.h"
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+
+namespace brine::yaml {
+namespace {
+
+size_t byte_order_mark_size(std::string_view text) { return text.starts_with("\xEF\xBB\xBF") ? 3 : 0; }
+
+}  // namespace
+
+size_t byte_offset(std::string_view text, size_t position) {
+  const size_t skipped = byte_order_mark_size(text);
+  return skipped + utf8::offset_of(text.substr(skipped), position);
+}
+
+Events::Events(std::string_view text, const SourceMap* map) : text_(text.empty() ? "" : text), map_(map) {
+  if (!yaml_parser_initialize(&parser_)) throw std::bad_alloc();
+  yaml_parser_set_input_string(&parser_, reinterpret_cast<const unsigned char*>(text_.data()), text_.size());
+}
+
+Events::~Events() {
+  yaml_event_delete(&event_);
+  yaml_parser_delete(&parser_);
+}
+
+yaml_event_type_t Events::next() {
+  yaml_event_delete(&event_);
+  if (!yaml_parser_parse(&parser_, &event_)) report_syntax_error();
+  return event_.type;
+}
+
+void Events::fail_at(size_t position, std::string message) const {
+  const size_t offset = byte_offset(text_, position);
+  if (!map_) {
+    const Source unnamed{.text = std::string(text_)};
+    const Location location = SourcePos{&unnamed, static_cast<uint32_t>(offset)}.locate();
+    fail(Fault::Render, "{} (line {}, column {})", message, location.line, location.column);
+  }
+  if (map_->is_computed(offset)) {
+    message += ". The text came from an expression: pass it through `| json`, or use contents_pillar for a file's text";
+  }
+  throw Error(Error(Fault::Render, std::move(message)).at(map_->locate(offset)));
+}
+
+void Events::report_syntax_error() const {
+  if (!parser_.problem) throw std::bad_alloc();
+  const std::string problem = parser_.problem;
+  if (parser_.error == YAML_READER_ERROR) {
+    const std::string_view before = text_.substr(0, parser_.problem_offset);
+    fail_at(utf8::length(before.substr(byte_order_mark_size(before))), problem);
+  }
+  const std::string_view context = parser_.context ? parser_.context : "";
+  const size_t position = parser_.problem_mark.index;
+  const std::string_view rest = text_.substr(byte_offset(text_, position));
+  if (rest.starts_with('\t')) fail_at(position, "Illegal tab character");
+  if (context == "while scanning an alias" || context == "while scanning an anchor") {
+    fail_at(parser_.context_mark.index, problem + "; quote a value that starts with * or &");
+  }
+  if (context == "while scanning for the next token") fail_at(position, problem + "; quote the value");
+  // These are noticed only lines later, so the place where they began is the one to show.
+  const bool noticed_late = context == "while scanning a simple key" || context == "while scanning a quoted scalar" ||
+                            (rest.empty() && !context.empty());
+  fail_at(noticed_late ? parser_.context_mark.index : position,
+          context.empty() ? problem : fmt::format("{} {}", problem, context));
+}
+
+}  // namespace brine::yaml
