@@ -8,4 +8,7 @@ namespace brine {
 // the machine says.
 Value load_grains(const Value& opts);
 
+// The file `grains` in the configuration's folder.
+std::string static_grains_path(const Value& opts);
+
 }  // namespace brine
