@@ -14,6 +14,8 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(crypt REQUIRED IMPORTED_TARGET libcrypt)
+find_library(msgpack_archive libmsgpackc.a REQUIRED)  # Static, as each shared library slows every start.
+pkg_check_modules(toml REQUIRED tomlplusplus)  # Used header-only, for the same reason.
 pkg_check_modules(curl REQUIRED libcurl)  # Headers only: the library is loaded on first use.
 
 # One static library for each folder under src/. tools/check-layers holds the order that their includes must follow.
@@ -32,7 +34,7 @@ endfunction()
 
 brine_library(base fmt::fmt OpenSSL::Crypto PkgConfig::pcre2 PkgConfig::utf8proc)
 brine_library(value brine_base)
-brine_library(codec brine_value PkgConfig::yaml)
+brine_library(codec brine_value PkgConfig::yaml ${msgpack_archive})
 brine_library(host brine_value PkgConfig::crypt ${CMAKE_DL_LIBS})
 brine_library(func brine_value)
 brine_library(config brine_codec brine_host)

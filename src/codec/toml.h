@@ -1,0 +1,12 @@
+#pragma once
+
+#include "value/value.h"
+
+namespace brine::toml {
+
+// Keys keep the order of the text. Fails with Fault::Render.
+Value load(std::string_view text);
+// Laid out as Python's `toml` package does it, so that a file which Salt wrote stays as it is. Leaves out None.
+std::string dump(const Value& table);
+
+}  // namespace brine::toml
