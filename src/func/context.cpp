@@ -28,7 +28,8 @@ bool Context::has_function(std::string_view function) {
 }
 
 std::string Context::saltenv() const {
-  Value name = state ? state->low().get("__env__") : Value();
+  Value name = state && !option("lock_saltenv").truthy() ? state->low().get("saltenv") : Value();
+  if (state && !name.truthy()) name = state->low().get("__env__");
   if (!name.truthy()) name = option("saltenv");
   return name.truthy() ? str(name) : "base";
 }

@@ -16,8 +16,7 @@ class Renderer {
  public:
   virtual ~Renderer() = default;
 
-  // The text from one engine, as for `template: jinja`. Adds salt, grains, pillar, opts and saltenv to the variables,
-  // and, while a state runs, sls, slspath, tpldir and their kin.
+  // The text from one engine, as for `template: jinja`. Adds salt, grains, pillar, opts and saltenv to the variables.
   virtual std::string render_text(Context& context, std::string_view engine, SourceRef source, Dict variables,
                                   std::string_view saltenv) = 0;
   // The result of the source's shebang line or, if it has none, of a pipe such as "jinja|yaml".

@@ -1,0 +1,14 @@
+// The keys of a low chunk that belong to the engine, and those that belong to nobody.
+#pragma once
+
+#include "sls/graph.h"
+
+namespace brine {
+
+bool is_engine_keyword(std::string_view key);
+
+// Warns of each key that nothing reads. One that is a near miss of a key which decides contents, permissions, a guard
+// or the order is a problem instead, so that the run stops before it changes anything.
+void check_stray_keys(Context& context, const Graph& graph, Problems& problems);
+
+}  // namespace brine

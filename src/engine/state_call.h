@@ -1,0 +1,25 @@
+// Runs one low chunk: its guards, its function, its watch handler and its retries.
+#pragma once
+
+#include "func/registry.h"
+#include "sls/origins.h"
+
+namespace brine {
+
+enum class Mode {
+  Apply,
+  Preview,  // test=True
+  Mock,     // Calls nothing, and reports success.
+};
+
+// Why a low chunk cannot be called, in Salt's words. Empty if it can.
+Strings faults_of(Context& context, const Dict& low);
+
+// The result as Salt gives it, all but its __run_num__. `context.state` is the state to run. If `is_triggered`,
+// something that it watches has changed. A fault in the state is a failed result, never an exception.
+Dict call_state(Context& context, const Origins& origins, Mode mode, bool is_triggered);
+
+// The result of a state that its requisites keep from running.
+Dict result_without_running(const Dict& low, bool succeeded, std::string_view comment);
+
+}  // namespace brine

@@ -1,0 +1,73 @@
+// What the state.* functions share: a context set up from their arguments, and the steps from SLS files to results.
+#pragma once
+
+#include "engine/run.h"
+#include "engine/run_lock.h"
+#include "func/registry.h"
+
+namespace brine::state {
+
+// The keyword arguments that all of them take.
+inline constexpr Param kCommonParams[] = {
+    {"test=None", "Report what would change, and change nothing."},
+    {"queue=None", "If another run is under way, wait: True always, a number while fewer than that many are ahead."},
+    {"**kwargs", "Other keywords have no effect."},
+    {"concurrent=False", "Run even while another run is under way."},
+    {"saltenv=None", "Environment of the states."},
+    {"pillarenv=None", "Environment of the pillar."},
+    {"pillar=None", "Values to merge over the pillar."},
+    {"exclude=None", "SLS names, or {id: ...} and {sls: ...} items, to leave out."},
+    {"whitelist=None", "In a highstate, the only SLS names to take from the top file."},
+    {"mock=False", "Compile and order the states, but call none."},
+    {"force=False", "Run even if the pillar failed to render."},
+    {"terse=False", "Leave out states that succeeded with no change."},
+    {"state_events=None", "There is no master to send events to.", Support::NoEffect},
+    {"sync_mods=None", "Nothing needs syncing.", Support::NoEffect},
+    {"pillar_enc=None", "Renderer that decrypts `pillar`.", Support::Refused},
+    {"localconfig=None", "Another minion config for this run.", Support::Refused},
+    {"cache=False", "Reuse the high data of the last run.", Support::Refused},
+};
+
+// Exit statuses, as --retcode-passthrough shows them.
+inline constexpr int kCompileFailure = 1;
+inline constexpr int kStateFailure = 2;
+inline constexpr int kPillarFailure = 5;
+
+// Names, as a list or separated by commas.
+List split_names(const Value& names);
+
+class Session {
+ public:
+  Session(Context& caller, const Args& args);
+
+  Context& context() { return context_; }
+
+  // These two give the messages to return instead of a result, if there are any.
+  // The first takes the run lock, and keeps it as long as the session lives.
+  std::optional<List> begin_run(std::string_view function);
+  std::optional<List> pillar_errors();
+
+  HighData render_named(const Value& mods);
+  // `matches` is what the top file gave.
+  HighData render_top(Dict& matches);
+
+  // Orders the states. Null if the high data has problems. The graph refers to `high`.
+  std::unique_ptr<Graph> order(HighData& high);
+  // The same, after extend, exclude and the reverse requisites.
+  std::unique_ptr<Graph> compile(HighData& high);
+
+  // Results by tag, or else the list of problems. These set the job's retcode.
+  Value run(HighData& high, std::optional<std::string> only_id = {});
+  Value run(HighData& high, Graph& graph, std::optional<std::string> only_id = {});
+  Value failure(const Problems& problems) const;
+
+ private:
+  bool is_dry_run();
+
+  const Args& args_;
+  Context context_;
+  Dict pillar_overrides_;
+  std::optional<RunLock> lock_;
+};
+
+}  // namespace brine::state

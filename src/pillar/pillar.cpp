@@ -1,0 +1,199 @@
+#include "pillar/pillar.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/version.h"
+#include "roots/local_roots.h"
+#include "sls/catalogue.h"
+#include "sls/renderers.h"
+#include "sls/top.h"
+#include "value/nested.h"
+#include "value/order.h"
+
+namespace brine {
+namespace {
+
+constexpr size_t kMostIncludeDepth = 100;
+
+class PillarCompiler {
+ public:
+  PillarCompiler(const Context& context, const Dict& overrides)
+      : context_(context),
+        strategy_(str(context.option("pillar_source_merging_strategy"))),
+        merges_lists_(context.option("pillar_merge_lists").truthy()) {
+    context_.files = std::make_shared<LocalRoots>(context.opts.as_dict(), "pillar_roots");
+    context_.pillar = deep_copy(overrides);  // Each file sees what the ones before it set.
+    context_.state = nullptr;
+    only_saltenv_ = context.option("pillarenv");
+    if (only_saltenv_.is_none() && context.option("pillarenv_from_saltenv").truthy()) {
+      only_saltenv_ = context.option("saltenv");
+    }
+  }
+
+  Dict compile(const Dict& overrides) {
+    Dict& pillar = context_.pillar.as_dict();
+    for (const auto& [saltenv, names] : matches()) {
+      for (const auto& [pattern, may_be_missing] : names.as_dict()) {
+        for (const std::string& sls : expand_sls(*context_.files, str(saltenv), str(pattern))) {
+          if (may_be_missing.truthy() && !find_sls(*context_.files, str(saltenv), sls)) continue;
+          merge(pillar, render({sls, str(saltenv)}));
+        }
+      }
+    }
+    if (context_.option("pillar_opts").truthy()) {
+      pillar.set("master", deep_copy(context_.opts));
+      pillar.at("master").as_dict().set("saltversion", kSaltVersion);
+    }
+    merge(pillar, deep_copy(overrides).as_dict());
+    if (!problems_.empty()) pillar.set("_errors", problems_.all());
+    return std::move(pillar);
+  }
+
+ private:
+  struct Request {
+    std::string sls;
+    std::string saltenv;
+    Dict defaults;
+  };
+
+  void merge(Dict& target, const Dict& source) const { merge_into(target, source, strategy_, merges_lists_); }
+
+  std::vector<TopEntry> top_entries() {
+    Strings environments = environments_from_base(context_);
+    if (strategy_ == "none") environments = {context_.saltenv()};
+    if (only_saltenv_.truthy()) environments = {str(only_saltenv_)};
+    std::vector<TopEntry> entries;
+    for (const std::string& saltenv : environments) {
+      add_or_replace(entries, read_top(context_, saltenv, problems_).value_or(std::vector<TopEntry>()));
+    }
+    return entries;
+  }
+
+  // Environment -> SLS name -> whether it may be missing, both in the order they are merged.
+  Dict matches() {
+    std::vector<TopEntry> entries = top_entries();
+    Dict all;
+    for (const std::string& saltenv : to_strings(context_.option("env_order"))) all.set(saltenv, Dict());
+    for (const TopEntry& entry : entries) all.ensure(entry.saltenv, Dict());
+    std::ranges::stable_sort(entries, {},
+                             [](const TopEntry& entry) { return parse_int(str(entry.setting("order"))).value_or(0); });
+    for (const TopEntry& entry : entries) {
+      if (only_saltenv_.truthy() && str(only_saltenv_) != entry.saltenv) continue;
+      if (!targets_minion(context_, entry, problems_)) continue;
+      if (!has_environment(*context_.files, entry.saltenv)) {
+        problems_.add(fmt::format("No matching pillar environment for environment '{}' found", entry.saltenv),
+                      entry.locate());
+        continue;
+      }
+      for (const Value& item : entry.items) {
+        if (item.is_dict() || item.is_none()) continue;
+        Value& may_be_missing = all.at(entry.saltenv).as_dict().ensure(str(item), false);
+        if (entry.setting("ignore_missing").truthy()) may_be_missing = true;
+      }
+    }
+    return all;
+  }
+
+  // The data of one SLS, with that of its includes. `includer` gives the place that asks for it.
+  Dict render(const Request& request, const std::function<Trace()>& includer = {}) {
+    const SourceRef source = find_sls(*context_.files, request.saltenv, request.sls);
+    if (!source) {
+      problems_.add(fmt::format("Specified SLS '{}' in environment '{}' is not available on the salt master",
+                                request.sls, request.saltenv),
+                    includer ? includer() : Trace());
+      return {};
+    }
+    try {
+      if (open_.size() > kMostIncludeDepth)
+        fail(Fault::Render, "includes are nested more than {} deep", kMostIncludeDepth);
+      const Document document = render_sls(context_, source, request.sls, request.saltenv, request.defaults);
+      if (!document.data.is_dict()) fail(Fault::Render, "SLS '{}' does not render to a dictionary", request.sls);
+      const std::optional<Value> includes = document.data.as_dict().take("include");
+      own_data_[{request.saltenv, request.sls}] = open_.empty() && !includes ? Value() : deep_copy(document.data);
+      if (!includes) return std::move(document.data.as_dict());
+      if (!includes->is_list()) {
+        throw Error(
+            Error(Fault::Render, fmt::format("Include Declaration in SLS '{}' is not formed as a list", request.sls))
+                .at(document.locate({"include"})));
+      }
+      open_.push_back(source);
+      Dict data = with_includes(request, document, includes->as_list());
+      open_.pop_back();
+      return data;
+    } catch (Error& error) {
+      if (includer) error.at(includer());
+      problems_.add(fmt::format("Rendering SLS '{}' failed, render error:\n{}", request.sls, error.describe()));
+      return {};
+    }
+  }
+
+  Dict with_includes(const Request& parent, const Document& document, const List& includes) {
+    const bool includes_win = context_.option("pillar_includes_override_sls").truthy();
+    std::optional<Dict> data;
+    const auto add = [&](Dict more) { data ? merge(*data, more) : void(data = std::move(more)); };
+    if (includes_win) add(document.data.as_dict());
+    Dict defaults = parent.defaults;  // As in Salt, these carry on to later includes that give none.
+    for (const Value& entry : includes) {
+      const Dict::Entry* detailed = entry.is_dict() && entry.truthy() ? entry.as_dict().begin() : nullptr;
+      const Dict options = detailed && detailed->value.truthy() ? detailed->value.as_dict() : Dict();
+      if (detailed) defaults = options.get("defaults").truthy() ? options.at("defaults").as_dict() : Dict();
+      const std::string written = str(detailed ? detailed->key : entry);
+      for (const std::string& sls : included_names(parent, written)) {
+        const auto place = [&] { return document.locate({"include", written}); };
+        Dict included = include({sls, parent.saltenv, defaults}, detailed != nullptr, place);
+        if (!included.empty()) add(nest_under(options.get("key"), std::move(included)));
+      }
+    }
+    if (!includes_win) add(document.data.as_dict());
+    return std::move(*data);
+  }
+
+  Strings included_names(const Request& parent, const std::string& written) {
+    const std::string pattern = resolve_relative(written, parent.sls, *open_.back()).value_or(written);
+    const bool is_at_root = !is_glob(pattern) && !find_sls(*context_.files, parent.saltenv, pattern);
+    return expand_sls(*context_.files, parent.saltenv, is_at_root ? trim_left(written, ".") : pattern);
+  }
+
+  // A file that was read before contributes its own keys again, but not its includes, which also ends any cycle.
+  // One that is given a key or defaults serves as a template, and is rendered each time.
+  Dict include(const Request& request, bool as_template, const std::function<Trace()>& place) {
+    const auto earlier = own_data_.find({request.saltenv, request.sls});
+    const bool is_open = std::ranges::count(open_, find_sls(*context_.files, request.saltenv, request.sls)) > 0;
+    if (earlier == own_data_.end() || earlier->second.is_none() || (as_template && !is_open))
+      return render(request, place);
+    return deep_copy(earlier->second).as_dict();
+  }
+
+  static Dict nest_under(const Value& key, Dict data) {
+    if (!key.truthy()) return data;
+    const std::string path = str(key);
+    const Views parts = split(path, ":");
+    for (auto part = parts.rbegin(); part != parts.rend(); ++part) data = Dict{{*part, std::move(data)}};
+    return data;
+  }
+
+  Context context_;
+  std::string strategy_;
+  bool merges_lists_;
+  Value only_saltenv_;
+  Problems problems_;
+  std::vector<SourceRef> open_;
+  // By environment and name. None for a file that is cheaper to render again than to keep a copy of.
+  std::map<std::pair<std::string, std::string>, Value> own_data_;
+};
+
+}  // namespace
+
+Dict compile_pillar(const Context& context, const Dict& overrides) {
+  return PillarCompiler(context, overrides).compile(overrides);
+}
+
+Value deferred_pillar(const Context& context, Dict overrides) {
+  Context source = context;
+  source.pillar = Dict();
+  return Dict::deferred([source, overrides = std::move(overrides)] { return compile_pillar(source, overrides); });
+}
+
+}  // namespace brine

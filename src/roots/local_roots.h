@@ -1,0 +1,35 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "func/file_server.h"
+#include "value/value.h"
+
+namespace brine {
+
+// Serves folders on this machine. Within an environment, the first root that has a path wins.
+class LocalRoots : public FileServer {
+ public:
+  // `roots_option` is "file_roots" or "pillar_roots".
+  LocalRoots(const Dict& options, std::string_view roots_option);
+
+  Strings environments() override;
+  std::optional<std::string> find(std::string_view saltenv, std::string_view path) override;
+  SourceRef read(std::string_view saltenv, std::string_view path) override;
+  Listing list(std::string_view saltenv, std::string_view folder) override;
+
+ private:
+  class Walk;
+
+  Strings roots_of(std::string_view saltenv) const;
+  bool is_ignored(std::string_view path) const;
+
+  Value roots_;
+  Strings ignored_globs_;
+  Strings ignored_patterns_;
+  bool follow_links_;
+  bool ignore_links_;
+  std::unordered_map<std::string, SourceRef> sources_;  // By environment and path.
+};
+
+}  // namespace brine

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "sls/chunk.h"
+
+namespace brine {
+
+// Finds the chunks that a requisite names.
+class ChunkIndex {
+ public:
+  ChunkIndex(const std::vector<Chunk>& chunks, const Dict& includes) : chunks_(chunks), includes_(includes) {}
+
+  // `type` is a module, "id" or "sls", and `name` may be a glob. Returns positions in ascending order, or nullopt
+  // if it names nothing. An SLS that declares no states, and a glob of SLS names, give an empty list instead.
+  std::optional<std::vector<size_t>> find(std::string_view type, const std::string& name);
+
+ private:
+  using Table = std::unordered_map<std::string, std::vector<size_t>>;
+
+  void build();
+  std::vector<size_t> in_sls_and_its_includes(const std::string& sls) const;
+
+  const std::vector<Chunk>& chunks_;
+  const Dict& includes_;
+  Table by_name_;  // Both IDs and names.
+  Table by_sls_;   // A chunk is under its own SLS and under those through which it was first included.
+};
+
+}  // namespace brine

@@ -1,0 +1,152 @@
+#include "sls/renderers.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/utf8.h"
+#include "codec/json.h"
+#include "codec/yaml.h"
+#include "host/path.h"
+#include "jinja/jinja.h"
+#include "value/order.h"
+
+namespace brine {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+void add_standard_variables(const Context& context, Dict& variables, std::string_view saltenv) {
+  variables.ensure("grains", context.grains);
+  variables.ensure("pillar", context.pillar);
+  variables.ensure("opts", context.opts);
+  variables.ensure("saltenv", saltenv);
+}
+
+// sls, tpldir and their kin.
+void add_place_variables(const Source& source, std::string_view sls, Dict& variables) {
+  const std::string file = sls.empty() ? path::basename(source.path) : source.name.empty() ? source.path : source.name;
+  const std::string folder = path::dirname(file);
+  variables.ensure("sls", sls);
+  variables.ensure("proxy", Dict());
+  variables.ensure("tplpath", source.path);
+  variables.ensure("tplfile", file);
+  variables.ensure("tpldir", folder.empty() ? "." : folder);
+  variables.ensure("tpldot", replace_all(folder, "/", "."));
+  variables.ensure("slspath", folder);
+  variables.ensure("slsdotpath", replace_all(folder, "/", "."));
+  variables.ensure("slscolonpath", replace_all(folder, "/", ":"));
+  variables.ensure("sls_path", replace_all(folder, "/", "_"));
+}
+
+void require_utf8(const Source& source) {
+  const size_t offset = utf8::find_invalid(source.text);
+  if (offset == std::string::npos) return;
+  Location location = SourcePos{&source, static_cast<uint32_t>(offset)}.locate();
+  location.line_text = utf8::replace_invalid(location.line_text);
+  throw Error(Error(Fault::Render, "The file is not UTF-8 text; save it as UTF-8").at(std::move(location)));
+}
+
+Strings stages_of(const Source& source, std::string_view default_pipe) {
+  std::string_view text = source.text;
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const bool has_shebang = text.starts_with("#!") && !text.starts_with("#!/");
+  const std::string_view pipe = trim(has_shebang ? partition(text.substr(2), "\n").before : default_pipe);
+  if (pipe == "yaml_jinja" || pipe == "json_jinja") return {"jinja", std::string(pipe.substr(0, 4))};
+  Strings stages;
+  for (const std::string_view stage : split(pipe, "|")) stages.emplace_back(trim(stage));
+  return stages;
+}
+
+// Carries a file through the stages of a pipe: first as text, then as data.
+class Pipeline {
+ public:
+  Pipeline(Context& context, SourceRef source, Dict variables, std::string_view saltenv)
+      : context_(context), source_(std::move(source)), variables_(std::move(variables)), saltenv_(saltenv) {}
+
+  Document run(std::string_view default_pipe) {
+    if (trim(source_->text).empty()) return {Dict()};
+    require_utf8(*source_);
+    for (const std::string& stage : stages_of(*source_, default_pipe)) run_stage(stage);
+    return document_ ? *document_ : Document{text().text};
+  }
+
+ private:
+  void run_stage(const std::string& stage) {
+    if (!is_allowed(stage)) reject("The renderer '{}' is disallowed by configuration", stage);
+    if (document_) reject("The renderer '{}' takes text, but the one before it gives data", stage);
+    if (stage == "jinja") {
+      // Positions in a second template pass can only be those of the text that the first one made.
+      const SourceRef input = text_ ? make_source(source_->path + " (rendered)", text_->text, source_->name) : source_;
+      text_ = jinja::render(context_, {input, variables_, saltenv_, variables_.get("sls").truthy()});
+      log::debug("Rendered data from file: {}:\n{}", source_->path, text_->text);
+    } else if (stage == "yaml") {
+      keep(yaml::load(text(), yaml::Mappings::Ordered));
+    } else if (stage == "json") {
+      std::string& json = text().text;
+      // Blanked rather than cut, so that positions stay true.
+      if (json.starts_with("#!")) std::fill(json.begin(), std::ranges::find(json, '\n'), ' ');
+      keep(trim(json).empty() ? Value() : json::load(text()));
+    } else {
+      reject("The renderer '{}' is not available", stage);
+    }
+  }
+
+  bool is_allowed(const std::string& stage) const {
+    const Strings allowed = to_strings(context_.option("renderer_whitelist"));
+    const Strings denied = to_strings(context_.option("renderer_blacklist"));
+    return (allowed.empty() || std::ranges::count(allowed, stage)) && !std::ranges::count(denied, stage);
+  }
+
+  Rendered& text() {
+    if (!text_) text_ = Rendered::verbatim(source_);
+    return *text_;
+  }
+
+  void keep(const Value& data) {
+    document_ = {data.truthy() ? data : Dict(), std::make_shared<Provenance>(std::move(*text_))};
+  }
+
+  [[noreturn]] void reject(fmt::format_string<const std::string&> message, const std::string& stage) const {
+    throw Error(Error(Fault::Render, fmt::format(message, stage)).at(SourcePos{source_.get(), 0}.locate()));
+  }
+
+  Context& context_;
+  SourceRef source_;
+  Dict variables_;
+  std::string saltenv_;
+  std::optional<Rendered> text_;
+  std::optional<Document> document_;
+};
+
+Document render_through(Context& context, std::string_view default_pipe, const SourceRef& source, std::string_view sls,
+                        std::string_view saltenv, Dict variables) {
+  add_standard_variables(context, variables, saltenv);
+  add_place_variables(*source, sls, variables);
+  return Pipeline(context, source, std::move(variables), saltenv).run(default_pipe);
+}
+
+}  // namespace
+
+std::string Renderers::render_text(Context& context, std::string_view engine, SourceRef source, Dict variables,
+                                   std::string_view saltenv) {
+  if (engine != "jinja") fail(Fault::Unsupported, "Specified template format {} is not supported", engine);
+  require_utf8(*source);
+  add_standard_variables(context, variables, saltenv);
+  const bool is_sls = variables.get("sls").truthy();
+  return jinja::render(context, {std::move(source), std::move(variables), std::string(saltenv), is_sls}).text;
+}
+
+Value Renderers::render_data(Context& context, std::string_view default_pipe, SourceRef source, Dict variables,
+                             std::string_view saltenv) {
+  return render_through(context, default_pipe, source, "", saltenv, std::move(variables)).data;
+}
+
+Strings Renderers::names() { return {"jinja", "json", "yaml"}; }
+
+Document render_sls(Context& context, const SourceRef& source, std::string_view sls, std::string_view saltenv,
+                    Dict variables) {
+  return render_through(context, str(context.option("renderer")), source, sls, saltenv, std::move(variables));
+}
+
+}  // namespace brine
