@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pty.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -33,6 +34,17 @@ Pipe make_pipe() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("pipe");
   return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+// A pseudo-terminal that passes bytes through unchanged.
+Pipe make_terminal() {
+  int master = -1, slave = -1;
+  termios raw{};
+  cfmakeraw(&raw);
+  raw.c_cflag |= CREAD | B38400;
+  const winsize size{.ws_row = 24, .ws_col = 80};
+  if (openpty(&master, &slave, nullptr, &raw, &size) != 0) fail_errno("/dev/ptmx");
+  return {Descriptor(master), Descriptor(slave)};
 }
 
 Descriptor open_null() {
@@ -248,8 +260,9 @@ bool wait_for_exit(pid_t pid, int& status, const Deadline& deadline) {
 Finished run(const Command& command) {
   Launcher launcher(command, Launcher::Mode::Attached);
   Pipe in = command.input ? make_pipe() : Pipe{open_null(), Descriptor()};
-  Pipe out = make_pipe();
-  Pipe err = command.merge_stderr ? Pipe() : make_pipe();
+  const auto make_output = command.on_terminal ? make_terminal : make_pipe;
+  Pipe out = make_output();
+  Pipe err = command.merge_stderr ? Pipe() : make_output();
   const Deadline deadline(command.timeout_seconds);
   Finished finished;
   finished.pid =

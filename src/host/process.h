@@ -21,6 +21,7 @@ struct Command {
   std::optional<mode_t> umask;
   std::optional<double> timeout_seconds;  // When it passes, the command's whole process group is killed.
   bool merge_stderr = false;
+  bool on_terminal = false;  // Output goes to pseudo-terminals instead of pipes.
 };
 
 struct Finished {

@@ -9,6 +9,9 @@ namespace brine {
 // Files.
 
 // The system.
+void add_cmd_functions(Registry& registry);
+void add_environ_functions(Registry& registry);
+void add_test_functions(Registry& registry);
 
 void add_modules([[maybe_unused]] Registry& registry) {
   // Data and state runs.
@@ -16,6 +19,9 @@ void add_modules([[maybe_unused]] Registry& registry) {
   // Files.
 
   // The system.
+  add_cmd_functions(registry);
+  add_environ_functions(registry);
+  add_test_functions(registry);
 }
 
 }  // namespace brine

@@ -9,6 +9,10 @@ namespace brine {
 // Files.
 
 // The system.
+void add_cmd_states(Registry& registry);
+void add_environ_states(Registry& registry);
+void add_module_states(Registry& registry);
+void add_test_states(Registry& registry);
 
 void add_states([[maybe_unused]] Registry& registry) {
   // Control.
@@ -16,6 +20,10 @@ void add_states([[maybe_unused]] Registry& registry) {
   // Files.
 
   // The system.
+  add_cmd_states(registry);
+  add_environ_states(registry);
+  add_module_states(registry);
+  add_test_states(registry);
 }
 
 }  // namespace brine

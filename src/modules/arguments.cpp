@@ -1,0 +1,55 @@
+#include "modules/arguments.h"
+
+#include "value/order.h"
+
+namespace brine {
+
+Strings comma_list(const Value& value) {
+  if (!value.is_str()) return to_strings(value);
+  Strings items;
+  for (const std::string_view item : split(value.as_str(), ",")) {
+    if (!trim(item).empty()) items.emplace_back(trim(item));
+  }
+  return items;
+}
+
+bool means_true(const Value& value) {
+  if (value.is_number()) return value.as_float() > 0;
+  if (!value.is_str()) return value.truthy();
+  return parse_float(trim(value.as_str())).value_or(0) > 0 || ascii_lower(value.as_str()) == "true";
+}
+
+Dict repack_dictlist(const Value& items, std::string_view parameter) {
+  if (!items.is_sequence()) Args::reject(parameter, fmt::format("Invalidly formatted '{}' parameter: not a list", parameter));
+  Dict packed;
+  for (const Value& item : items.as_list()) {
+    if (item.is_dict() && item.as_dict().size() == 1) {
+      packed.update(item.as_dict());
+    } else if (item.is_str() || item.is_number()) {
+      packed.set(item, Value());
+    } else {
+      Args::reject(parameter, fmt::format("Invalidly formatted '{}' parameter: {} is neither a name nor one key with a value",
+                                          parameter, repr(item)));
+    }
+  }
+  return packed;
+}
+
+Dict given_keywords(const Args& args, std::span<const Param> params) {
+  Dict keywords;
+  for (const Param& param : params) {
+    const std::string_view name = partition(param.spec, "=").before;
+    if (!name.starts_with('*') && args.given(name)) keywords.set(name, args[name]);
+  }
+  return keywords;
+}
+
+Dict user_keywords(const Dict& keywords) {
+  Dict kept;
+  for (const auto& [key, value] : keywords) {
+    if (!key.is_str() || !key.as_str().starts_with("__")) kept.set(key, value);
+  }
+  return kept;
+}
+
+}  // namespace brine

@@ -1,0 +1,24 @@
+// Salt's loose ways of reading and passing on arguments.
+#pragma once
+
+#include "func/params.h"
+
+namespace brine {
+
+// A list, or text with commas between the items. None gives nothing.
+Strings comma_list(const Value& value);
+
+// Salt's is_true: a positive number, or text that spells one or "true".
+bool means_true(const Value& value);
+
+// A list of names and one-entry dicts, as one dict in which a lone name has the value None.
+// Rejects anything else as the fault of `parameter`.
+Dict repack_dictlist(const Value& items, std::string_view parameter);
+
+// Those of the parameters that the caller gave, as keywords for another call.
+Dict given_keywords(const Args& args, std::span<const Param> params);
+
+// The keywords without those that the command line and the master add, which start with two underscores.
+Dict user_keywords(const Dict& keywords);
+
+}  // namespace brine

@@ -1,0 +1,99 @@
+// The test execution module.
+#include "base/time.h"
+#include "base/version.h"
+#include "func/registry.h"
+#include "modules/arguments.h"
+#include "value/order.h"
+
+namespace brine {
+namespace {
+
+Value sleep(Context&, const Args& args) {
+  sleep_seconds(args.number("length"));
+  return true;
+}
+
+Value argument_types(Context&, const Args& args) {
+  const auto type_of = [](const Value& value) { return fmt::format("<class '{}'>", value.type_name()); };
+  List positional;
+  for (const Value& value : args.rest()) positional.emplace_back(type_of(value));
+  Dict keywords;
+  for (const auto& [key, value] : args.extra()) keywords.set(key, type_of(value));
+  return Dict{{"args", positional}, {"kwargs", keywords}};
+}
+
+Value set_retcode(Context& context, const Args& args) {
+  context.retcode() = static_cast<int>(args.integer("code"));
+  return true;
+}
+
+Value try_call(Context& context, const Args& args) {
+  try {
+    return context.call(args.text("module"), {}, user_keywords(args.extra()));
+  } catch (const Error& error) {
+    return args.flag("return_try_exception") ? Value(error.message()) : Value();
+  }
+}
+
+Value assertion(Context&, const Args& args) {
+  if (!args.flag("assertion")) fail(Fault::Command, "AssertionError");
+  return {};
+}
+
+Value options_and_grains(Context& context, const Args&) {
+  Dict all = context.opts.as_dict();
+  all.set("grains", context.grains);
+  return all;
+}
+
+// Trees compare this with the name of the Python file that would provide the module in Salt.
+Value provider(Context& context, const Args& args) {
+  const std::string module = args.text("module");
+  if (module == "pkg") return context.has_function("pkg.install") ? "aptpkg" : "";
+  if (module == "service") return context.grain("init") == "systemd" ? "systemd_service" : "debian_service";
+  const Dict renamed = {{"cmd", "cmdmod"}, {"group", "groupadd"}, {"random", "mod_random"}, {"shadow", "linux_shadow"},
+                        {"sys", "sysmod"}, {"user", "useradd"}, {"log", "logmod"}};
+  for (const auto& [name, function] : context.registry.functions()) {
+    if (partition(name, ".").before == module && !function.unavailable(context)) return renamed.get(module, module);
+  }
+  return "";
+}
+
+constexpr Param kRest{"*args", "Anything."};
+constexpr Param kKeywords{"**kwargs", "Anything."};
+
+constexpr FunctionDef kFunctions[] = {
+    {"test.ping", "True, to show that the minion answers.", {}, [](Context&, const Args&) -> Value { return true; }},
+    {"test.true", "True.", {}, [](Context&, const Args&) -> Value { return true; }},
+    {"test.false", "False.", {}, [](Context&, const Args&) -> Value { return false; }},
+    {"test.echo", "Return the argument.", {{"text", "Anything."}}, [](Context&, const Args& args) { return args["text"]; }},
+    {"test.outputter", "Return the argument, to try an outputter on it.", {{"data", "Anything."}}, [](Context&, const Args& args) { return args["data"]; }},
+    {"test.sleep", "Wait, then return True.", {{"length", "Seconds."}}, sleep},
+    {"test.version", "The version of Salt that Brine follows.", {}, [](Context&, const Args&) -> Value { return kSaltVersion; }},
+    {"test.arg", "Return the arguments as they arrived.", {kRest, kKeywords},
+     [](Context&, const Args& args) -> Value { return Dict{{"args", Value::tuple(args.rest())}, {"kwargs", args.extra()}}; }},
+    {"test.arg_clean", "Return the arguments, without the keywords that describe the job.", {kRest, kKeywords},
+     [](Context&, const Args& args) -> Value { return Dict{{"args", Value::tuple(args.rest())}, {"kwargs", user_keywords(args.extra())}}; }},
+    {"test.arg_repr", "Return the arguments as Python would print them.", {kRest, kKeywords},
+     [](Context&, const Args& args) -> Value { return Dict{{"args", repr(Value::tuple(args.rest()))}, {"kwargs", repr(args.extra())}}; }},
+    {"test.arg_type", "Return the types of the arguments.", {kRest, kKeywords}, argument_types},
+    {"test.kwarg", "Return the keyword arguments.", {kKeywords}, [](Context&, const Args& args) -> Value { return args.extra(); }},
+    {"test.retcode", "Set the job's exit status.", {{"code=42", "The status."}}, set_retcode},
+    {"test.exception", "Fail.", {{"message='Test Exception'", "The error's text."}},
+     [](Context&, const Args& args) -> Value { fail(Fault::Command, "{}", args["message"]); }},
+    {"test.assertion", "Fail unless the argument is true.", {{"assertion", "Anything."}}, assertion},
+    {"test.cross_test", "Call another function.", {{"func", "Its name."}, {"args=None", "A list of its arguments."}},
+     [](Context& context, const Args& args) { return context.call(args.text("func"), listify(args["args"])); }},
+    {"test.try", "Call another function, and return None if it fails.",
+     {{"module", "Its name."}, {"return_try_exception=False", "Return the error instead of None."}, {"**kwargs", "Its arguments."}}, try_call},
+    {"test.conf_test", "The `test.foo` option.", {}, [](Context& context, const Args&) { return context.call("config.option", {"test.foo"}); }},
+    {"test.get_opts", "The minion's configuration.", {}, [](Context& context, const Args&) { return context.opts; }},
+    {"test.opts_pkg", "The minion's configuration, with its grains.", {}, options_and_grains},
+    {"test.provider", "The name that Salt has for the provider of a module, or '' if there is none.", {{"module", "Such as `pkg`."}}, provider},
+};
+
+}  // namespace
+
+void add_test_functions(Registry& registry) { registry.add(kFunctions); }
+
+}  // namespace brine
