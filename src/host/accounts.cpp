@@ -5,6 +5,8 @@
 #include <shadow.h>
 
 #include <cerrno>
+#include <cstdio>
+#include <memory>
 #include <mutex>
 
 namespace brine::host {
@@ -40,13 +42,27 @@ auto look_up(int (*find)(Key, Entry*, char*, size_t, Entry**), Key key) -> std::
 }
 
 template <typename Entry>
-auto enumerate(void (*open)(), Entry* (*next)(), void (*close)()) {
-  static std::mutex mutex;  // The C library keeps one cursor for the whole process.
+struct Database {
+  const char* file;
+  Entry* (*next_in_file)(FILE*);
+  void (*open)();
+  Entry* (*next)();
+  void (*close)();
+};
+
+template <typename Entry>
+auto enumerate(const Database<Entry>& database, const Root& root) {
+  static std::mutex mutex;  // The C library keeps one cursor and one buffer for the whole process.
   const std::lock_guard lock(mutex);
   std::vector<decltype(convert(Entry()))> all;
-  open();
-  while (const Entry* entry = next()) all.push_back(convert(*entry));
-  close();
+  if (!root) {
+    database.open();
+    while (const Entry* entry = database.next()) all.push_back(convert(*entry));
+    database.close();
+    return all;
+  }
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen((*root + database.file).c_str(), "re"), std::fclose);
+  while (const Entry* entry = file ? database.next_in_file(file.get()) : nullptr) all.push_back(convert(*entry));
   return all;
 }
 
@@ -58,8 +74,11 @@ std::optional<Group> group_named(const std::string& name) { return look_up(getgr
 std::optional<Group> group_with_id(gid_t gid) { return look_up(getgrgid_r, gid); }
 std::optional<Shadow> shadow_of(const std::string& name) { return look_up(getspnam_r, name.c_str()); }
 
-std::vector<User> all_users() { return enumerate(setpwent, getpwent, endpwent); }
-std::vector<Group> all_groups() { return enumerate(setgrent, getgrent, endgrent); }
+std::vector<User> all_users(const Root& root) { return enumerate<passwd>({"/etc/passwd", fgetpwent, setpwent, getpwent, endpwent}, root); }
+
+std::vector<Group> all_groups(const Root& root) { return enumerate<group>({"/etc/group", fgetgrent, setgrent, getgrent, endgrent}, root); }
+
+std::vector<Shadow> all_shadows(const Root& root) { return enumerate<spwd>({"/etc/shadow", fgetspent, setspent, getspent, endspent}, root); }
 
 std::vector<gid_t> group_ids_of(const User& user) {
   int count = 32;

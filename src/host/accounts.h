@@ -26,8 +26,11 @@ std::optional<User> user_with_id(uid_t uid);
 std::optional<Group> group_named(const std::string& name);
 std::optional<Group> group_with_id(gid_t gid);
 
-std::vector<User> all_users();
-std::vector<Group> all_groups();
+// A root folder's own files, as against the name service.
+using Root = std::optional<std::string>;
+
+std::vector<User> all_users(const Root& root = {});
+std::vector<Group> all_groups(const Root& root = {});
 // The user's primary group, then the others that it belongs to.
 std::vector<gid_t> group_ids_of(const User& user);
 
@@ -38,5 +41,6 @@ struct Shadow {
 };
 
 std::optional<Shadow> shadow_of(const std::string& name);
+std::vector<Shadow> all_shadows(const Root& root = {});
 
 }  // namespace brine::host

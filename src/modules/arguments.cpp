@@ -1,5 +1,6 @@
 #include "modules/arguments.h"
 
+#include "base/log.h"
 #include "value/order.h"
 
 namespace brine {
@@ -33,6 +34,16 @@ Dict repack_dictlist(const Value& items, std::string_view parameter) {
     }
   }
   return packed;
+}
+
+std::map<std::string, std::string> variables_in(const Value& env) {
+  std::map<std::string, std::string> variables;
+  if (!env.truthy()) return variables;
+  for (const auto& [name, value] : env.is_dict() ? env.as_dict() : repack_dictlist(env, "env")) {
+    if (value.is_none()) log::error("Environment variable '{}' passed without a value. Setting value to an empty string", name);
+    variables[str(name)] = value.is_none() ? "" : str(value);
+  }
+  return variables;
 }
 
 Dict given_keywords(const Args& args, std::span<const Param> params) {

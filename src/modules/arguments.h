@@ -1,6 +1,8 @@
 // Salt's loose ways of reading and passing on arguments.
 #pragma once
 
+#include <map>
+
 #include "func/params.h"
 
 namespace brine {
@@ -14,6 +16,9 @@ bool means_true(const Value& value);
 // A list of names and one-entry dicts, as one dict in which a lone name has the value None.
 // Rejects anything else as the fault of `parameter`.
 Dict repack_dictlist(const Value& items, std::string_view parameter);
+
+// The environment variables in an `env` argument: a dict, or a list of one-entry dicts.
+std::map<std::string, std::string> variables_in(const Value& env);
 
 // Those of the parameters that the caller gave, as keywords for another call.
 Dict given_keywords(const Args& args, std::span<const Param> params);

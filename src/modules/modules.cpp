@@ -9,6 +9,12 @@ namespace brine {
 // Files.
 
 // The system.
+void add_group_functions(Registry& registry);
+void add_service_functions(Registry& registry);
+void add_shadow_functions(Registry& registry);
+void add_user_functions(Registry& registry);
+void add_apt_change_functions(Registry& registry);
+void add_apt_query_functions(Registry& registry);
 void add_cmd_functions(Registry& registry);
 void add_environ_functions(Registry& registry);
 void add_test_functions(Registry& registry);
@@ -19,6 +25,12 @@ void add_modules([[maybe_unused]] Registry& registry) {
   // Files.
 
   // The system.
+  add_group_functions(registry);
+  add_service_functions(registry);
+  add_shadow_functions(registry);
+  add_user_functions(registry);
+  add_apt_change_functions(registry);
+  add_apt_query_functions(registry);
   add_cmd_functions(registry);
   add_environ_functions(registry);
   add_test_functions(registry);

@@ -9,6 +9,10 @@ namespace brine {
 // Files.
 
 // The system.
+void add_group_states(Registry& registry);
+void add_service_states(Registry& registry);
+void add_user_states(Registry& registry);
+void add_pkg_states(Registry& registry);
 void add_cmd_states(Registry& registry);
 void add_environ_states(Registry& registry);
 void add_module_states(Registry& registry);
@@ -20,6 +24,10 @@ void add_states([[maybe_unused]] Registry& registry) {
   // Files.
 
   // The system.
+  add_group_states(registry);
+  add_service_states(registry);
+  add_user_states(registry);
+  add_pkg_states(registry);
   add_cmd_states(registry);
   add_environ_states(registry);
   add_module_states(registry);

@@ -95,21 +95,9 @@ const Variables& login_environment(Context& context, const std::string& user, co
   return entry->second;
 }
 
-Variables requested_variables(const Args& args) {
-  Variables variables;
-  if (!args.flag("env")) return variables;
-  const Value& given = args["env"];
-  for (const auto& [name, value] : given.is_dict() ? given.as_dict() : repack_dictlist(given, "env")) {
-    if (value.is_none())
-      log::error("Environment variable '{}' passed without a value. Setting value to an empty string", name);
-    variables[str(name)] = value.is_none() ? "" : str(value);
-  }
-  return variables;
-}
-
 Variables environment_for(Context& context, const Args& args, const std::optional<host::User>& user,
                           const std::string& shell) {
-  Variables variables = requested_variables(args);
+  Variables variables = variables_in(args["env"]);
   if (user) {
     const Variables& login = login_environment(context, user->name, shell);
     variables.insert(login.begin(), login.end());

@@ -1,0 +1,34 @@
+// What the pkg states share. They reach the package manager only through the pkg functions.
+#pragma once
+
+#include "func/registry.h"
+#include "modules/pkg/targets.h"
+
+namespace brine::pkg {
+
+Plan plan_installed(Context& context, const Args& args);
+Plan plan_latest(Context& context, const Args& args);
+Plan plan_uptodate(Context& context, const Args& args);
+Plan plan_removed(Context& context, const Args& args);
+Plan plan_purged(Context& context, const Args& args);
+Plan plan_held(Context& context, const Args& args);
+Plan plan_unheld(Context& context, const Args& args);
+
+inline bool lists_no_packages(const Args& args) { return args["pkgs"].is_list() && !args.flag("pkgs"); }
+Strings names_of(const Targets& targets);
+Strings sorted_names(const Dict& packages);
+// Some package managers keep several.
+Strings versions_installed(Context& context, const std::string& name);
+// The names of the held packages, as keys.
+Dict held_packages(Context& context);
+
+// Whether this state should refresh the package lists before it looks at them.
+bool wants_refresh(Context& context, const Args& args);
+// By name: the version that could be installed, or "" if there is no newer one.
+Dict newer_versions(Context& context, const Args& args, const Strings& names, bool refresh);
+
+// Calls a function that changes packages. The outcome has what it returns as its changes or, if it fails, the reason
+// and whatever had changed by then.
+Outcome change_packages(Context& context, std::string_view function, Dict keywords);
+
+}  // namespace brine::pkg

@@ -1,0 +1,219 @@
+// pkg.installed
+#include <algorithm>
+
+#include "base/log.h"
+#include "modules/arguments.h"
+#include "states/pkg/common.h"
+#include "value/order.h"
+
+namespace brine::pkg {
+namespace {
+
+// The wanted packages, sorted by what they need.
+struct Work {
+  Targets install, reinstall, satisfied;
+  Strings unpurge;  // Installed, but selected to be purged.
+  Strings rehold;   // Held or not, against `hold`.
+  bool refresh = false;
+  bool compared_versions = false;
+
+  bool changes_packages() const { return !install.empty() || !reinstall.empty() || !unpurge.empty(); }
+};
+
+bool is_met(Context& context, const Args& args, const Target& target, const Strings& installed) {
+  VersionRules rules = VersionRules::from(args["ignore_epoch"]);
+  rules.allow_updates = args.flag("allow_updates") && target.source.empty();
+  return std::any_of(installed.begin(), installed.end(),
+                     [&](const std::string& version) { return meets(context, version, target.version, rules); });
+}
+
+// Replaces the version "latest" with a number.
+void resolve_latest(Context& context, const Args& args, Targets& targets, bool& refresh) {
+  Strings names;
+  for (const Target& target : targets) {
+    if (target.version == "latest") names.push_back(target.name);
+  }
+  if (names.empty()) return;
+  const Dict newer = newer_versions(context, args, names, std::exchange(refresh, false));
+  for (Target& target : targets) {
+    if (target.version != "latest") continue;
+    target.version = str(newer.get(target.name, ""));
+    const Strings installed = versions_installed(context, target.name);
+    if (target.version.empty() && !installed.empty()) target.version = installed.back();
+  }
+}
+
+Work find_work(Context& context, const Args& args, Targets targets) {
+  Work work{.refresh = wants_refresh(context, args)};
+  resolve_latest(context, args, targets, work.refresh);
+  const Value to_be_purged = context.call("pkg.list_pkgs", {}, {{"purge_desired", true}});
+  const Dict held = args.given("hold") ? held_packages(context) : Dict();
+  for (Target& target : targets) {
+    if (to_be_purged.as_dict().contains(target.name)) work.unpurge.push_back(target.name);
+    if (args.given("hold") && args.flag("hold") != held.contains(target.name)) work.rehold.push_back(target.name);
+    const Strings installed = versions_installed(context, target.name);
+    if (installed.empty() || args.flag("reinstall")) {
+      (installed.empty() ? work.install : work.reinstall).push_back(target);
+      continue;
+    }
+    work.compared_versions |= !target.version.empty();
+    if (!target.source.empty()) {
+      const Value file = context.call("lowpkg.bin_pkg_info", {target.source, context.saltenv(), args["verify_ssl"]});
+      target.version = str(file.as_dict().at("version"));
+    }
+    (is_met(context, args, target, installed) ? work.satisfied : work.install).push_back(target);
+  }
+  return work;
+}
+
+Strings descriptions(const Targets& targets) {
+  Strings texts;
+  for (const Target& target : targets) texts.push_back(target.source.empty() ? target.describe() : target.name);
+  return texts;
+}
+
+// The versions that a real run would install, as far as the package lists can tell.
+Dict expected_versions(Context& context, const Args& args, const Work& work) {
+  Strings unpinned;
+  List pinned;
+  for (const Target& target : work.install) {
+    if (target.source.empty() && target.version.empty()) unpinned.push_back(target.name);
+    if (target.source.empty() && !target.version.empty()) pinned.emplace_back(target.name);
+  }
+  if (unpinned.empty() && pinned.empty()) return {};
+  try {
+    if (work.refresh) context.call("pkg.refresh_db", {args["cache_valid_time"]});
+  } catch (const Error& error) {
+    log::warning("The package lists could not be refreshed: {}", error.message());
+  }
+  Dict expected = newer_versions(context, args, unpinned, false);
+  const Value offered = pinned.empty() ? Dict() : context.call("pkg.list_repo_pkgs", pinned);
+  for (const Target& target : work.install) {
+    for (const std::string& version : to_strings(offered.as_dict().get(target.name))) {
+      if (!expected.contains(target.name) && is_met(context, args, target, {version})) expected.set(target.name, version);
+    }
+  }
+  return expected;
+}
+
+Outcome preview(Context& context, const Args& args, const Work& work) {
+  const Dict expected = expected_versions(context, args, work);
+  Dict changes;
+  Strings lines;
+  const auto announce = [&](const Strings& names, std::string_view what) {
+    if (!names.empty()) lines.push_back(fmt::format("The following packages would {}: {}", what, join(names, ", ")));
+    for (const std::string& name : names) {
+      changes.set(name, Dict{{"new", expected.get(name).truthy() ? expected.get(name) : "installed"}, {"old", ""}});
+    }
+  };
+  announce(names_of(work.install), "be installed/updated");
+  announce(work.unpurge, "have their selection status changed from 'purge' to 'install'");
+  announce(descriptions(work.reinstall), "be reinstalled");
+  return would("{}", join(lines, "\n")).with_changes(changes);
+}
+
+// Brings the holds into line, and adds that to the outcome. Returns a line for each package.
+Strings apply_holds(Context& context, const Args& args, const Strings& names, Outcome& outcome) {
+  if (!args.given("hold") || names.empty()) return {};
+  const Value reports = context.call(args.flag("hold") ? "pkg.hold" : "pkg.unhold", {}, {{"pkgs", Value::list_of(names)}});
+  Strings lines;
+  for (const auto& [name, entry] : reports.as_dict()) {
+    const Dict& report = entry.as_dict();
+    lines.push_back(str(report.get("comment")));
+    if (!report.get("result").truthy()) outcome.result = false;
+    if (!report.get("changes").truthy()) continue;
+    Dict& change = outcome.changes.as_dict().ensure(name, Dict()).as_dict();
+    for (const auto& [side, selection] : report.get("changes").as_dict()) {
+      change.set(side, change.get(side).truthy() ? fmt::format("{}\n{}", change.get(side), selection) : selection);
+    }
+  }
+  return lines;
+}
+
+Outcome run_installer(Context& context, const Args& args, const Work& work) {
+  List items;
+  for (const Targets* targets : {&work.install, &work.reinstall}) {
+    for (const Target& target : *targets) {
+      const std::string& detail = target.source.empty() ? target.version : target.source;
+      items.emplace_back(Dict{{target.name, detail.empty() ? Value() : detail}});
+    }
+  }
+  if (items.empty()) return ok("");
+  Dict keywords = given_keywords(args, kInstallOptions);
+  keywords.update({{args.flag("sources") ? "sources" : "pkgs", items},
+                   {"refresh", work.refresh},
+                   {"reinstall", !work.reinstall.empty()},
+                   {"ignore_epoch", args["ignore_epoch"]},
+                   {"saltenv", context.saltenv()}});
+  return change_packages(context, "pkg.install", std::move(keywords));
+}
+
+// Names them, or counts them if that would be long.
+void summarize(Strings& lines, const Targets& targets, bool is_brief, std::string_view what, std::string_view ending) {
+  if (targets.empty()) return;
+  lines.push_back(is_brief ? fmt::format("The following packages were {}: {}", what, join(descriptions(targets), ", "))
+                           : fmt::format("{} targeted package{} {}{}", targets.size(), targets.size() > 1 ? "s were" : " was", what, ending));
+}
+
+Outcome install(Context& context, const Args& args, const Work& work, const Strings& all_names) {
+  Outcome outcome = run_installer(context, args, work);
+  if (outcome.result == false) return outcome;
+  Dict& changes = outcome.changes.as_dict();
+  Targets installed, missing;
+  for (const Target& target : work.install) {
+    (is_met(context, args, target, versions_installed(context, target.name)) ? installed : missing).push_back(target);
+  }
+  Strings lines;
+  if (!missing.empty()) {
+    lines.push_back("The following packages failed to install/update: " + join(descriptions(missing), ", "));
+    outcome.result = false;
+  }
+  summarize(lines, installed, join(descriptions(installed), ", ").size() < 20, "installed/updated", ".");
+  for (std::string& line : apply_holds(context, args, all_names, outcome)) lines.push_back(std::move(line));
+  summarize(lines, work.satisfied, work.satisfied.size() <= 20, "already installed", "");
+  for (const Target& target : work.reinstall) {
+    const std::string described = descriptions({target})[0];
+    const bool done = changes.contains(target.name);
+    lines.push_back(done ? "Package " + described + " was reinstalled." : "Reinstall was not successful for package " + described + ".");
+    if (!done) outcome.result = false;
+  }
+  if (!work.unpurge.empty()) {
+    changes.set("purge_desired", context.call("lowpkg.unpurge", List(work.unpurge.begin(), work.unpurge.end())));
+  }
+  outcome.comment = join(lines, "\n");
+  return outcome;
+}
+
+Plan plan_only_holds(Context& context, const Args& args, const Work& work, const Strings& names) {
+  const std::string comment = fmt::format("All specified packages are already installed{}",
+                                          work.compared_versions ? " and are at the desired version" : "");
+  if (!args.given("hold")) return ok("{}", comment);
+  const std::string_view wanted = args.flag("hold") ? "to be held" : "not to be held";
+  Strings lines = {comment};
+  for (const std::string& name : names) {
+    const bool differs = std::find(work.rehold.begin(), work.rehold.end(), name) != work.rehold.end();
+    lines.push_back(fmt::format("Package {} is {}set {}.", name, differs ? "" : "already ", wanted));
+  }
+  if (work.rehold.empty()) return ok("{}", join(lines, ".\n"));
+  return {would("{}", join(lines, ".\n")), [&context, &args, names, comment] {
+            Outcome outcome = ok("");
+            outcome.comment = comment + ".\n" + join(apply_holds(context, args, names, outcome), ".\n");
+            return outcome;
+          }};
+}
+
+}  // namespace
+
+Plan plan_installed(Context& context, const Args& args) {
+  if (lists_no_packages(args) && !args.flag("sources")) return ok("No packages to install provided");
+  if (args["pkg_verify"].is_true() || args["pkg_verify"].is_list()) return failed("pkg.verify not implemented").blame("pkg_verify");
+  if (args.flag("pkgs") && args.flag("sources")) return failed(R"(Only one of "pkgs" and "sources" is permitted.)").blame("sources");
+  const Targets targets = normalized(context, args.flag("sources") ? parse_sources(args["sources"]) : named_targets(args));
+  const Strings names = names_of(targets);
+  const Work work = find_work(context, args, targets);
+  if (!work.changes_packages()) return plan_only_holds(context, args, work, names);
+  return {[&context, &args, work] { return preview(context, args, work); },
+          [&context, &args, work, names] { return install(context, args, work, names); }};
+}
+
+}  // namespace brine::pkg
