@@ -58,10 +58,12 @@ set_target_properties(brine-call PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/salt-bin)
 file(CREATE_LINK ../bin/brine-call ${CMAKE_BINARY_DIR}/salt-bin/salt-call SYMBOLIC)
 
+include(cmake/Packaging.cmake)
+
 if(BRINE_TESTS)
   find_package(GTest REQUIRED)
   file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.cpp)
-  add_executable(unit-tests ${unit_tests})
+  add_executable(unit-tests EXCLUDE_FROM_ALL ${unit_tests})
   target_compile_options(unit-tests PRIVATE -O0)
   target_link_libraries(unit-tests PRIVATE brine_cli GTest::gtest_main)
 endif()

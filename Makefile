@@ -1,17 +1,49 @@
 # Shortcuts around CMake. Each installs the Debian packages that it lacks.
 VENV := build/venv
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+CPP_FILES = $(shell git ls-files '*.cpp' '*.h')
 
-.PHONY: build test
+.PHONY: build demo test lint format reference package install bench
 
 build:
 	tools/setup build
 	cmake -S . -B build -G Ninja
 	cmake --build build
 
+demo: build
+	examples/demo build/bin/brine-call
+
 test: build $(VENV)/ready
+	tools/setup test
+	cmake --build build --target unit-tests
 	$(AS_ROOT) tests/isolate build/unit-tests --gtest_brief=1
 	$(AS_ROOT) tests/isolate $(VENV)/bin/pytest -q tests/e2e
+
+lint: build $(VENV)/ready
+	tools/setup lint
+	tools/check-layers
+	clang-format-19 --dry-run -Werror $(CPP_FILES)
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	tools/tidy
+
+format: $(VENV)/ready
+	tools/setup lint
+	clang-format-19 -i $(CPP_FILES)
+	$(VENV)/bin/ruff format
+
+reference: build
+	tools/write-reference build/bin/brine-call docs/reference
+
+package: build
+	cpack --config build/CPackConfig.cmake
+
+install: build
+	$(AS_ROOT) cmake --install build
+
+bench: build
+	bench/run build/bin/brine-call
 
 $(VENV)/ready: tools/requirements.txt
 	tools/setup test

@@ -24,9 +24,9 @@ std::string cache_folder(const Context& context, std::string_view name) {
 }
 
 // The number of a process that died may since have gone to any other.
-bool is_live_job(const Value& pid) {
+bool is_live_job(int64_t pid) {
   const std::string command = host::try_read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
-  return pid != Value(getpid()) && (contains(command, "salt") || contains(command, "brine"));
+  return contains(command, "salt") || contains(command, "brine");
 }
 
 List jobs_in(const std::string& folder, std::string_view function_glob) {
@@ -35,8 +35,13 @@ List jobs_in(const std::string& folder, std::string_view function_glob) {
     const std::string path = path::join(folder, name);
     try {
       const Value job = msgpack::load(host::read_file(path));
-      if (!is_live_job(job.as_dict().at("pid").as_int())) continue;
-      if (glob_match(function_glob, str(job.as_dict().get("fun")))) jobs.push_back(job);
+      const int64_t pid = job.as_dict().at("pid").as_int();
+      if (pid == getpid()) continue;
+      if (!is_live_job(pid)) {
+        unlink(path.c_str());
+      } else if (glob_match(function_glob, str(job.as_dict().get("fun")))) {
+        jobs.push_back(job);
+      }
     } catch (const Error& error) {
       log::debug("Skipping {}, which has ended or is still being written: {}", path, error.message());
     }

@@ -19,6 +19,7 @@ struct FunctionDef {
   Value (*run)(Context&, const Args&) = nullptr;
   std::span<const Param> more_params;  // Those that it shares with its siblings; they follow its own.
   Availability unavailable = nullptr;
+  std::string_view outputter = "nested";
 };
 
 struct StateDef {
@@ -59,6 +60,10 @@ class Registry {
   // The records must be constants.
   void add(std::span<const FunctionDef> functions);
   void add(std::span<const StateDef> states);
+
+  // Each takes away the modules ("pkg") for which `is_unwanted` holds.
+  void remove_modules(const std::function<bool(std::string_view)>& is_unwanted);
+  void remove_state_modules(const std::function<bool(std::string_view)>& is_unwanted);
 
   // Null if there is no such record. One that is found may still be unavailable.
   const Registered<FunctionDef>* function(std::string_view name) const;

@@ -5,6 +5,18 @@ namespace brine {
 // Each is defined in the file that holds its records.
 
 // Data and state runs.
+void add_config_functions(Registry& registry);
+void add_cp_functions(Registry& registry);
+void add_defaults_functions(Registry& registry);
+void add_grains_functions(Registry& registry);
+void add_log_functions(Registry& registry);
+void add_match_functions(Registry& registry);
+void add_pillar_functions(Registry& registry);
+void add_saltutil_functions(Registry& registry);
+void add_slsutil_functions(Registry& registry);
+void add_state_run_functions(Registry& registry);
+void add_state_show_functions(Registry& registry);
+void add_sys_functions(Registry& registry);
 
 // Files.
 
@@ -21,6 +33,18 @@ void add_test_functions(Registry& registry);
 
 void add_modules([[maybe_unused]] Registry& registry) {
   // Data and state runs.
+  add_config_functions(registry);
+  add_cp_functions(registry);
+  add_defaults_functions(registry);
+  add_grains_functions(registry);
+  add_log_functions(registry);
+  add_match_functions(registry);
+  add_pillar_functions(registry);
+  add_saltutil_functions(registry);
+  add_slsutil_functions(registry);
+  add_state_run_functions(registry);
+  add_state_show_functions(registry);
+  add_sys_functions(registry);
 
   // Files.
 

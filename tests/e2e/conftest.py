@@ -57,6 +57,9 @@ class Site:
         command = [BRINE_CALL, "-c", self.root / "etc", *map(str, words)]
         return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
 
+    def start(self, *words):
+        return subprocess.Popen([BRINE_CALL, "-c", self.root / "etc", *words], stdout=subprocess.DEVNULL)
+
     def call(self, function, /, *args, **kwargs):
         """What the function returns."""
 

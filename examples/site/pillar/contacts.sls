@@ -1,0 +1,2 @@
+contacts:
+  on_call: ops@example.test

@@ -1,0 +1,5 @@
+base:
+  '*':
+    - contacts
+  'web*':
+    - shop

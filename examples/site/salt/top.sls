@@ -1,0 +1,5 @@
+base:
+  '*':
+    - motd
+  'web* and G@kernel:Linux':
+    - shop

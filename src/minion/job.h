@@ -1,0 +1,24 @@
+#pragma once
+
+#include "func/registry.h"
+#include "sls/renderers.h"
+
+namespace brine {
+
+// Everything that one call on a masterless minion needs. Grains and pillar are computed only if it reads them.
+class Job {
+ public:
+  explicit Job(Dict options);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  Context& context() { return context_; }
+
+ private:
+  Registry registry_;
+  Renderers renderers_;
+  Memo memo_;
+  Context context_;
+};
+
+}  // namespace brine

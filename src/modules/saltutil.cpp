@@ -1,0 +1,41 @@
+#include "engine/run_lock.h"
+#include "func/registry.h"
+#include "grains/grains.h"
+#include "pillar/pillar.h"
+
+namespace brine {
+namespace {
+
+// Both change the dict in place, so that everyone who holds it sees the new values.
+Value refresh_pillar(Context& context, const Args& /*args*/) {
+  context.pillar.as_dict() = deferred_pillar(context).as_dict();
+  return true;
+}
+
+Value refresh_grains(Context& context, const Args& args) {
+  context.grains.as_dict() = load_grains(context.opts).as_dict();
+  return args.flag("refresh_pillar") ? refresh_pillar(context, args) : true;
+}
+
+constexpr Param kWaitParams[] = {{"wait=False", "It always waits.", Support::NoEffect},
+                                 {"timeout=30", "It always waits.", Support::NoEffect},
+                                 {"clean_cache=True", "There is no pillar cache.", Support::NoEffect}};
+
+constexpr FunctionDef kFunctions[] = {
+    {"saltutil.refresh_pillar", "Compile the pillar again for the rest of the job.", {}, refresh_pillar, kWaitParams},
+    {"saltutil.pillar_refresh", "The same as saltutil.refresh_pillar.", {}, refresh_pillar, kWaitParams},
+    {"saltutil.refresh_grains", "Compute the grains again for the rest of the job.",
+     {{"**kwargs", "Other keywords have no effect."}, {"refresh_pillar=True", "And then the pillar."}}, refresh_grains},
+    {"saltutil.refresh_modules", "Nothing to do: whether a function is available is asked at each call.",
+     {{"**kwargs", "Keywords have no effect."}}, [](Context&, const Args&) { return Value(true); }},
+    {"saltutil.running", "The other jobs that are under way.", {},
+     [](Context& context, const Args&) { return Value(running_jobs(context, "*")); }},
+    {"saltutil.is_running", "The other jobs that are running a function.", {{"fun", "A glob."}},
+     [](Context& context, const Args& args) { return Value(running_jobs(context, args.text("fun"))); }},
+};
+
+}  // namespace
+
+void add_saltutil_functions(Registry& registry) { registry.add(kFunctions); }
+
+}  // namespace brine
