@@ -6,7 +6,11 @@
 
 namespace brine::yaml {
 
-enum class Mappings { Plain, Ordered };  // See Dict::is_ordered.
+enum class Mappings {
+  Plain,
+  Ordered,      // See Dict::is_ordered.
+  LastKeyWins,  // Plain, and a key may be repeated.
+};
 
 // Fails with Fault::Render. The second form adds the place in the user's file.
 Value load(std::string_view text);

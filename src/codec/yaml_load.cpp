@@ -139,7 +139,9 @@ class Loader {
       }
       const size_t size = own.size();
       own.set(key, node(depth + 1));
-      if (own.size() == size) events_.fail_at(position, fmt::format("found conflicting ID '{}'", key));
+      if (own.size() == size && mappings_ != Mappings::LastKeyWins) {
+        events_.fail_at(position, fmt::format("found conflicting ID '{}'", key));
+      }
     }
     if (!inherited.empty()) own = with_inherited(own, inherited);
     own.set_ordered(mappings_ == Mappings::Ordered);

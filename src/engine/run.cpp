@@ -10,12 +10,19 @@ namespace {
 // What a state function may ask about its place in the run.
 class StateInGraph : public RunningState {
  public:
-  StateInGraph(const Graph& graph, const List& all, size_t node, const Dict& low)
-      : graph_(graph), all_(all), node_(graph.nodes()[graph.nodes()[node].chunk]), low_(low) {}
+  StateInGraph(const Graph& graph, const List& all, const List& results, size_t node, const Dict& low)
+      : graph_(graph), all_(all), results_(results), node_(graph.nodes()[graph.nodes()[node].chunk]), low_(low) {}
 
   const Dict& low() const override { return low_; }
   const List& all_chunks() const override { return all_; }
   List requisites(std::string_view kind) const override { return chunks_along(node_.needs, kind); }
+  List changed_requisites(std::string_view kind) const override {
+    std::vector<Graph::Edge> changed = node_.needs;
+    std::erase_if(changed, [&](const Graph::Edge& edge) {
+      return results_[edge.node].is_none() || !results_[edge.node].as_dict().get("changes").truthy();
+    });
+    return chunks_along(changed, kind);
+  }
   List dependants(std::string_view kind) const override { return chunks_along(node_.needed_by, kind); }
   std::optional<std::string> spelling(std::string_view argument) const override {
     return graph_.origins().spelling(graph_.chunks()[node_.chunk].low(), std::string(argument));
@@ -32,6 +39,7 @@ class StateInGraph : public RunningState {
 
   const Graph& graph_;
   const List& all_;
+  const List& results_;
   const Graph::Node& node_;
   const Dict& low_;
 };
@@ -169,7 +177,7 @@ class Run {
   }
 
   Dict call(size_t node, const Dict& low, Mode mode, bool is_triggered) {
-    const StateInGraph state(graph_, all_chunks_, node, low);
+    const StateInGraph state(graph_, all_chunks_, results_, node, low);
     Context context = context_;
     context.state = &state;
     return call_state(context, graph_.origins(), mode, is_triggered);

@@ -49,6 +49,8 @@ class RunningState {
   virtual const List& all_chunks() const = 0;
   // The chunks that it names in one kind of requisite ("require"), or that name it in the _in form.
   virtual List requisites(std::string_view kind) const = 0;
+  // Those of them that have reported changes.
+  virtual List changed_requisites(std::string_view kind) const = 0;
   // The chunks that have it as that kind of requisite.
   virtual List dependants(std::string_view kind) const = 0;
   // An argument as it is spelt in the SLS, if YAML read it as a number or boolean: "2.10" for 2.1.

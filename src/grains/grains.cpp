@@ -17,7 +17,7 @@ Dict read_static_grains(const Value& opts) {
   const std::string path = static_grains_path(opts);
   std::optional<std::string> text = host::try_read_file(path);
   if (!text) return {};
-  const Value grains = yaml::load(Rendered::verbatim(make_source(path, std::move(*text))));
+  const Value grains = yaml::load(Rendered::verbatim(make_source(path, std::move(*text))), yaml::Mappings::LastKeyWins);
   if (!grains.is_none() && !grains.is_dict()) fail(Fault::Config, "The grains file {} does not hold a mapping", path);
   return grains.is_none() ? Dict() : grains.as_dict();
 }

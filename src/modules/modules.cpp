@@ -21,6 +21,15 @@ void add_sys_functions(Registry& registry);
 // Files.
 
 // The system.
+void add_alternatives_functions(Registry& registry);
+void add_dns_functions(Registry& registry);
+void add_git_functions(Registry& registry);
+void add_hashutil_functions(Registry& registry);
+void add_locale_functions(Registry& registry);
+void add_network_functions(Registry& registry);
+void add_random_functions(Registry& registry);
+void add_ssh_functions(Registry& registry);
+void add_status_functions(Registry& registry);
 void add_group_functions(Registry& registry);
 void add_service_functions(Registry& registry);
 void add_shadow_functions(Registry& registry);
@@ -49,6 +58,15 @@ void add_modules([[maybe_unused]] Registry& registry) {
   // Files.
 
   // The system.
+  add_alternatives_functions(registry);
+  add_dns_functions(registry);
+  add_git_functions(registry);
+  add_hashutil_functions(registry);
+  add_locale_functions(registry);
+  add_network_functions(registry);
+  add_random_functions(registry);
+  add_ssh_functions(registry);
+  add_status_functions(registry);
   add_group_functions(registry);
   add_service_functions(registry);
   add_shadow_functions(registry);

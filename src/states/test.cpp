@@ -94,7 +94,7 @@ Plan plan_check_pillar(Context& context, const Args& args) {
 
 Plan plan_watch(Context& context, const Args&) {
   List changed;
-  for (const Value& chunk : context.state->requisites("watch")) {
+  for (const Value& chunk : context.state->changed_requisites("watch")) {
     changed.emplace_back(fmt::format("{}: {}", chunk.as_dict().get("state"), chunk.as_dict().get("__id__")));
   }
   const Dict& low = context.state->low();
