@@ -17,7 +17,14 @@ bool less(const Value& left, const Value& right) {
     if (in_right == right.as_list().end()) return false;
     return in_left == left.as_list().end() || less(*in_left, *in_right);
   }
-  fail(Fault::Type, "'<' not supported between instances of '{}' and '{}'", left.type_name(), right.type_name());
+  fail_unordered("<", left, right);
+}
+
+void fail_unordered(std::string_view symbol, const Value& left, const Value& right) {
+  if (left.is_object()) left.as_object().check_defined();
+  if (right.is_object()) right.as_object().check_defined();
+  fail(Fault::Type, "'{}' not supported between instances of '{}' and '{}'", symbol, left.type_name(),
+       right.type_name());
 }
 
 List sorted(List items) {

@@ -8,6 +8,7 @@ namespace brine {
 
 // Python's <. Fails with Fault::Type on kinds that have no order between them.
 bool less(const Value& left, const Value& right);
+[[noreturn]] void fail_unordered(std::string_view symbol, const Value& left, const Value& right);
 
 List sorted(List items);
 // The same entries in the order of their keys.

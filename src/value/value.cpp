@@ -78,6 +78,12 @@ Value::Value(Kind kind, std::string_view text) : kind_(kind) {
   data_.cell = cell;
 }
 
+Value Value::markup(std::string_view text) {
+  Value value(text);
+  static_cast<detail::TextCell*>(value.data_.cell)->markup = true;
+  return value;
+}
+
 void Value::destroy() {
   switch (kind_) {
     case Kind::Tuple:
@@ -89,7 +95,7 @@ void Value::destroy() {
 }
 
 void Value::wrong_kind(std::string_view wanted) const {
-  if (is_object()) as_object().str();  // An undefined variable has a better message than ours.
+  if (is_object()) as_object().check_defined();
   fail(Fault::Type, "expected {}, not {}", wanted, type_name());
 }
 

@@ -36,6 +36,7 @@ struct Cell {
 struct TextCell : Cell {
   enum class Ascii : uint8_t { Unknown, Yes, No };
   mutable Ascii ascii = Ascii::Unknown;
+  bool markup = false;
   mutable size_t hash = 0;
   size_t size = 0;
 
@@ -65,6 +66,8 @@ class Value {
   Value(const std::optional<T>& maybe) : Value(maybe ? Value(*maybe) : Value()) {}
 
   static Value bytes(std::string_view data) { return {Kind::Bytes, data}; }
+  // Jinja's Markup: a Str like any other, except that it is not escaped again for HTML.
+  static Value markup(std::string_view text);
   static Value tuple(List items);
   template <typename Range>
   static Value list_of(const Range& items) {
@@ -94,6 +97,7 @@ class Value {
   bool is_int() const { return kind_ == Kind::Int; }
   bool is_float() const { return kind_ == Kind::Float; }
   bool is_str() const { return kind_ == Kind::Str; }
+  bool is_markup() const { return is_str() && text_cell().markup; }
   bool is_bytes() const { return kind_ == Kind::Bytes; }
   bool is_tuple() const { return kind_ == Kind::Tuple; }
   bool is_list() const { return kind_ == Kind::List; }
@@ -268,6 +272,8 @@ class Object : public detail::Cell {
   virtual bool truthy() const { return true; }
   virtual bool equals(const Value& other) const;
   virtual size_t hash() const;
+  // Called before an error about its type. Jinja's undefined fails here, with a better message.
+  virtual void check_defined() const {}
 
   // Nullopt if there is no such attribute or item.
   virtual std::optional<Value> attribute(std::string_view name);
