@@ -32,7 +32,8 @@ class Call {
   Call(Context& context, Strings words) : context_(context), words_(std::move(words)) {
     // Opened first, so that a path which cannot be written is known before anything has changed.
     if (const Value path = context_.option("output_file"); path.truthy()) {
-      output_file_ = host::open_file(str(path), O_WRONLY | O_CREAT | (context_.option("output_file_append").truthy() ? O_APPEND : O_TRUNC));
+      output_file_ = host::open_file(
+          str(path), O_WRONLY | O_CREAT | (context_.option("output_file_append").truthy() ? O_APPEND : O_TRUNC));
     }
   }
 
@@ -54,6 +55,10 @@ class Call {
     Dict job{{"jid", new_job_id(context_.opts.as_dict())}};
     try {
       CallArgs args = parse_call_arguments(std::span(words_).subspan(1), no_parse());
+      // As in Salt, a function can tell from this that a person asked for it, and not a template or a state.
+      if (context_.registry.function(function)->signature().position_of("__pub_jid")) {
+        args.keywords.set("__pub_jid", job.at("jid"));
+      }
       job.set("return", context_.call(function, std::move(args.positional), std::move(args.keywords)));
     } catch (const Error& error) {
       return report_failure(function, error);
@@ -62,9 +67,11 @@ class Call {
     const std::string_view outputter = context_.registry.function(function)->def.outputter;
     job.set("retcode", retcode);
     if (outputter != "nested") job.set("out", outputter);
-    job.update({{"id", context_.option("id")}, {"fun", function}, {"fun_args", List(words_.begin() + 1, words_.end())}});
+    job.update(
+        {{"id", context_.option("id")}, {"fun", function}, {"fun_args", List(words_.begin() + 1, words_.end())}});
     if (!context_.option("metadata").is_none()) job.set("metadata", context_.option("metadata"));
-    const int status = context_.option("print_metadata").truthy() ? show(job, "nested", retcode) : show(job.at("return"), outputter, retcode);
+    const int status = context_.option("print_metadata").truthy() ? show(job, "nested", retcode)
+                                                                  : show(job.at("return"), outputter, retcode);
     if (context_.option("cache_jobs").truthy()) cache(job);
     return status;
   }
@@ -93,7 +100,8 @@ class Call {
 
   int report_unavailable(const std::string& function) {
     std::string message = fmt::format("'{}' is not available.", function);
-    if (const auto* record = context_.registry.function(function)) message += ' ' + record->unavailable(context_).value_or("");
+    if (const auto* record = context_.registry.function(function))
+      message += ' ' + record->unavailable(context_).value_or("");
     const Value similar = context_.has_function("sys.doc") ? context_.call("sys.doc", {function + '*'}) : Value();
     if (!similar.truthy()) return complain(message, kNoSuchFunction);
     similar.as_dict().set(function, message);
@@ -102,15 +110,18 @@ class Call {
 
   int report_failure(const std::string& function, const Error& error) {
     if (error.fault() == Fault::Type || error.fault() == Fault::Invocation) {
-      const Value usage = context_.has_function("sys.doc") ? context_.call("sys.doc", {function}).as_dict().get(function) : "";
+      const Value usage =
+          context_.has_function("sys.doc") ? context_.call("sys.doc", {function}).as_dict().get(function) : "";
       return complain(fmt::format("\nPassed invalid arguments: {}.\n\nUsage:\n{}", error.describe(), usage));
     }
     const bool is_plain = error.fault() == Fault::Command || error.fault() == Fault::Unsupported;
-    return complain(fmt::format("Error running '{}': {}{}", function, is_plain ? "" : fmt::format("{}: ", error.python_name()), error.describe()));
+    return complain(fmt::format("Error running '{}': {}{}", function,
+                                is_plain ? "" : fmt::format("{}: ", error.python_name()), error.describe()));
   }
 
   void cache(const Dict& job) const {
-    const std::string folder = path::join(str(context_.option("cachedir")), fmt::format("minion_jobs/{}", job.at("jid")));
+    const std::string folder =
+        path::join(str(context_.option("cachedir")), fmt::format("minion_jobs/{}", job.at("jid")));
     host::make_directories(folder, 0700);
     host::write_file(path::join(folder, "return.p"), msgpack::dump(job), {.mode = 0600});
   }
@@ -144,7 +155,9 @@ int run_call(std::string_view program, const Strings& arguments) {
     return dispatch(program, *line);
   } catch (const Error& error) {
     if (line) return complain(fmt::format("{}: error: {}", program, error.describe()));
-    return complain(fmt::format("Usage: {0} [options] <function> [arguments]\n\n{0}: error: {1}", program, error.describe()), EX_USAGE);
+    return complain(
+        fmt::format("Usage: {0} [options] <function> [arguments]\n\n{0}: error: {1}", program, error.describe()),
+        EX_USAGE);
   } catch (const std::exception& error) {
     return complain(fmt::format("{}: internal error: {}", program, error.what()), EX_SOFTWARE);
   }

@@ -31,7 +31,7 @@ constexpr const char* kLocaleVariables[] = {
   throw Error(Error(Fault::Command, std::move(message)).blame(parameter));
 }
 
-bool is_published(const Args& args) { return args.extra().contains("__pub_jid"); }
+bool is_published(const Args& args) { return args.flag("__pub_jid"); }
 
 std::string choose_shell(const Args& args) {
   const char* inherited = std::getenv("SHELL");

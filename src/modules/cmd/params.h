@@ -12,14 +12,16 @@ inline constexpr Param kRunas{"runas=None", "Run it as this user, with the user'
 inline constexpr Param kGroup{"group=None", "Run it with this primary group."};
 inline constexpr Param kShell{"shell=None", "The shell to use. By default, $SHELL or /bin/sh."};
 inline constexpr Param kPythonShell{
-    "python_shell=None", "Run it through the shell. By default only a call from the command line does; templates do not."};
+    "python_shell=None",
+    "Run it through the shell. By default only a call from the command line does; templates do not."};
 inline constexpr Param kEnv{"env=None", "Variables to set, as a dict or a list of one-entry dicts."};
 inline constexpr Param kCleanEnv{"clean_env=False", "Do not pass on Brine's own variables."};
 inline constexpr Param kTemplate{"template=None", "Render the command and `cwd`, or a script, with this engine first."};
 inline constexpr Param kRstrip{"rstrip=True", "Drop white space from the end of the output."};
 inline constexpr Param kUmask{"umask=None", "Its umask, in octal."};
 inline constexpr Param kOutputEncoding{"output_encoding=None", "The encoding of its output, if not UTF-8."};
-inline constexpr Param kOutputLoglevel{"output_loglevel='debug'", "The level to log its output at; `quiet` logs nothing."};
+inline constexpr Param kOutputLoglevel{"output_loglevel='debug'",
+                                       "The level to log its output at; `quiet` logs nothing."};
 inline constexpr Param kLogCallback{"log_callback=None", "A Python function that filters the log.", Support::Refused};
 inline constexpr Param kHideOutput{"hide_output=False", "Leave its output out of the result."};
 inline constexpr Param kTimeout{"timeout=None", "Kill it, and whatever it started, after this many seconds."};
@@ -39,14 +41,39 @@ inline constexpr Param kSuccessStderr{"success_stderr=None", "Texts that mean su
 inline constexpr Param kBinds{"binds=None", "Further folders to mount inside the root."};
 
 // Every record takes all of these by keyword.
-inline constexpr Param kOptions[] = {
-    kCwd, kStdin, kRunas, kGroup, kShell, kEnv, kCleanEnv, kTemplate, kRstrip, kUmask, kOutputEncoding, kOutputLoglevel,
-    kLogCallback, kHideOutput, kTimeout, kResetLocale, kIgnoreRetcode, kSaltenv, kUseVt, kRedirectStderr, kBg, kPassword,
-    kEncodedCmd, kPrependPath, kSuccessRetcodes, kSuccessStdout, kSuccessStderr, kPythonShell,
-    {"stdin_raw_newlines=False", "Do not turn `\\n` in `stdin` into a line break."},
-    {"pillarenv=None", "Render with another environment's pillar.", Support::Refused},
-    {"pillar=None", "Render with this added to the pillar.", Support::Refused},
-    {"pillar_override=None", "The same as `pillar`.", Support::Refused},
-    {"windows_codepage=65001", "Windows only.", Support::NoEffect}};
+inline constexpr Param kOptions[] = {kCwd,
+                                     kStdin,
+                                     kRunas,
+                                     kGroup,
+                                     kShell,
+                                     kEnv,
+                                     kCleanEnv,
+                                     kTemplate,
+                                     kRstrip,
+                                     kUmask,
+                                     kOutputEncoding,
+                                     kOutputLoglevel,
+                                     kLogCallback,
+                                     kHideOutput,
+                                     kTimeout,
+                                     kResetLocale,
+                                     kIgnoreRetcode,
+                                     kSaltenv,
+                                     kUseVt,
+                                     kRedirectStderr,
+                                     kBg,
+                                     kPassword,
+                                     kEncodedCmd,
+                                     kPrependPath,
+                                     kSuccessRetcodes,
+                                     kSuccessStdout,
+                                     kSuccessStderr,
+                                     kPythonShell,
+                                     {"stdin_raw_newlines=False", "Do not turn `\\n` in `stdin` into a line break."},
+                                     {"pillarenv=None", "Render with another environment's pillar.", Support::Refused},
+                                     {"pillar=None", "Render with this added to the pillar.", Support::Refused},
+                                     {"pillar_override=None", "The same as `pillar`.", Support::Refused},
+                                     {"__pub_jid=None", "The job's id. Only the command line sets it."},
+                                     {"windows_codepage=65001", "Windows only.", Support::NoEffect}};
 
 }  // namespace brine::cmd
