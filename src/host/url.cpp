@@ -1,5 +1,9 @@
 #include "host/url.h"
 
+#include <fmt/core.h>
+
+#include <cctype>
+
 #include "base/strings.h"
 
 namespace brine {
@@ -30,6 +34,16 @@ std::string redact_url(std::string_view text) {
   if (is_local || start == std::string_view::npos || at == std::string_view::npos || at < start)
     return std::string(text);
   return std::string(text.substr(0, start)).append("://<redacted>").append(text.substr(at));
+}
+
+std::string percent_encode(std::string_view text, std::string_view safe) {
+  std::string encoded;
+  for (const char& character : text) {
+    const auto byte = static_cast<unsigned char>(character);
+    const bool is_plain = std::isalnum(byte) || contains("_.-~", {&character, 1}) || contains(safe, {&character, 1});
+    encoded += is_plain ? std::string(1, character) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
 }
 
 }  // namespace brine

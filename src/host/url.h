@@ -17,4 +17,7 @@ struct Url {
 // The text without the user name and password of a URL, fit for messages.
 std::string redact_url(std::string_view text);
 
+// Python's urllib.parse.quote: %XX for every byte but letters, digits, "_.-~" and those in `safe`.
+std::string percent_encode(std::string_view text, std::string_view safe = "");
+
 }  // namespace brine

@@ -21,6 +21,7 @@ void add_sys_functions(Registry& registry);
 // Files.
 
 // The system.
+void add_http_functions(Registry& registry);
 void add_alternatives_functions(Registry& registry);
 void add_dns_functions(Registry& registry);
 void add_git_functions(Registry& registry);
@@ -58,6 +59,7 @@ void add_modules([[maybe_unused]] Registry& registry) {
   // Files.
 
   // The system.
+  add_http_functions(registry);
   add_alternatives_functions(registry);
   add_dns_functions(registry);
   add_git_functions(registry);

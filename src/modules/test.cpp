@@ -1,4 +1,6 @@
 // The test execution module.
+#include "base/digest.h"
+#include "base/random.h"
 #include "base/time.h"
 #include "base/version.h"
 #include "func/registry.h"
@@ -11,6 +13,16 @@ namespace {
 Value sleep(Context&, const Args& args) {
   sleep_seconds(args.number("length"));
   return true;
+}
+
+Value sleep_at_random(Context&, const Args& args) {
+  sleep_seconds(static_cast<double>(Random().below(std::max<int64_t>(args.integer("max"), 0) + 1)));
+  return true;
+}
+
+Value random_hash(Context& context, const Args& args) {
+  const Value algorithm = args.flag("hash_type") ? args["hash_type"] : context.option("hash_type");
+  return hex_digest(str(algorithm), std::to_string(Random().below(static_cast<uint64_t>(args.integer("size")) + 1)));
 }
 
 Value argument_types(Context&, const Args& args) {
@@ -61,6 +73,7 @@ Value provider(Context& context, const Args& args) {
 
 constexpr Param kRest{"*args", "Anything."};
 constexpr Param kKeywords{"**kwargs", "Anything."};
+constexpr std::initializer_list<Param> kHashParams = {{"size=9999999999", "The highest number."}, {"hash_type=None", "The hash, if not that of the `hash_type` option."}};
 
 constexpr FunctionDef kFunctions[] = {
     {"test.ping", "True, to show that the minion answers.", {}, [](Context&, const Args&) -> Value { return true; }},
@@ -69,6 +82,9 @@ constexpr FunctionDef kFunctions[] = {
     {"test.echo", "Return the argument.", {{"text", "Anything."}}, [](Context&, const Args& args) { return args["text"]; }},
     {"test.outputter", "Return the argument, to try an outputter on it.", {{"data", "Anything."}}, [](Context&, const Args& args) { return args["data"]; }},
     {"test.sleep", "Wait, then return True.", {{"length", "Seconds."}}, sleep},
+    {"test.rand_sleep", "Wait for a random time, then return True.", {{"max=60", "The most seconds."}}, sleep_at_random},
+    {"test.random_hash", "The hash of a random number.", kHashParams, random_hash},
+    {"test.rand_str", "The same as test.random_hash.", kHashParams, random_hash},
     {"test.version", "The version of Salt that Brine follows.", {}, [](Context&, const Args&) -> Value { return kSaltVersion; }},
     {"test.arg", "Return the arguments as they arrived.", {kRest, kKeywords},
      [](Context&, const Args& args) -> Value { return Dict{{"args", Value::tuple(args.rest())}, {"kwargs", args.extra()}}; }},

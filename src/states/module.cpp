@@ -1,6 +1,7 @@
 // States that call execution functions.
 #include <algorithm>
 
+#include "base/log.h"
 #include "func/registry.h"
 #include "modules/arguments.h"
 #include "value/order.h"
@@ -145,7 +146,11 @@ Plan plan_listed_functions(Context& context, const Dict& calls) {
 Plan plan_run(Context& context, const Args& args) {
   const Dict data = user_keywords(args.extra());
   const auto is_function = [](const Dict::Entry& entry) { return entry.key.is_str() && contains(entry.key.as_str(), "."); };
-  if (!data.empty() && std::all_of(data.begin(), data.end(), is_function)) return plan_listed_functions(context, data);
+  if (!data.empty() && std::all_of(data.begin(), data.end(), is_function)) {
+    log::debug("Using new style module.run syntax: {}", context.state->low().get("__id__"));
+    return plan_listed_functions(context, data);
+  }
+  log::debug("Detected legacy module.run syntax: {}", context.state->low().get("__id__"));
   return plan_named_function(context, args.text("name"), data);
 }
 

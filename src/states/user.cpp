@@ -1,4 +1,5 @@
 // The user states.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -209,7 +210,8 @@ class Account {
     if (host::is_directory(home)) return;
     const Dict user = user_info(context_, args_);
     host::make_directories(home, 0755);
-    if (lchown(home.c_str(), user.get("uid").as_int(), user.get("gid").as_int()) != 0) fail_errno(home);
+    const host::Descriptor folder = host::open_file(home, O_DIRECTORY | O_NOFOLLOW);
+    if (fchmod(folder.get(), 0755) != 0 || fchown(folder.get(), user.get("uid").as_int(), user.get("gid").as_int()) != 0) fail_errno(home);
   }
 
   Context& context_;

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,13 @@ def pytest_configure():
     if not os.environ.get("BRINE_ISOLATED"):
         pytest.exit("these tests change users, packages and /etc: run them through tests/isolate", returncode=2)
     os.umask(0o022)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 10
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
 
 
 class Site:

@@ -72,27 +72,26 @@ Strings descriptions(const Targets& targets) {
   return texts;
 }
 
-// The versions that a real run would install, as far as the package lists can tell.
+// The versions that a real run would install, where the package lists tell. A range is left open, as in Salt.
 Dict expected_versions(Context& context, const Args& args, const Work& work) {
   Strings unpinned;
   List pinned;
   for (const Target& target : work.install) {
-    if (target.source.empty() && target.version.empty()) unpinned.push_back(target.name);
-    if (target.source.empty() && !target.version.empty()) pinned.emplace_back(target.name);
+    if (!target.source.empty() || target.version.find_first_of("<>!") != std::string::npos) continue;
+    if (target.version.empty()) {
+      unpinned.push_back(target.name);
+    } else {
+      pinned.emplace_back(target.describe());
+    }
   }
-  if (unpinned.empty() && pinned.empty()) return {};
   try {
-    if (work.refresh) context.call("pkg.refresh_db", {args["cache_valid_time"]});
+    if (work.refresh && !unpinned.empty()) context.call("pkg.refresh_db", {args["cache_valid_time"]});
   } catch (const Error& error) {
     log::warning("The package lists could not be refreshed: {}", error.message());
   }
   Dict expected = newer_versions(context, args, unpinned, false);
   const Value offered = pinned.empty() ? Dict() : context.call("pkg.list_repo_pkgs", pinned);
-  for (const Target& target : work.install) {
-    for (const std::string& version : to_strings(offered.as_dict().get(target.name))) {
-      if (!expected.contains(target.name) && is_met(context, args, target, {version})) expected.set(target.name, version);
-    }
-  }
+  for (const auto& [name, versions] : offered.as_dict()) expected.set(name, versions.as_list().at(0));
   return expected;
 }
 

@@ -1,0 +1,199 @@
+"""The service functions and states, on a real init script and on a real systemd."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import wait_for
+
+SCRIPT = """#!/bin/sh
+### BEGIN INIT INFO
+# Provides: demo
+# Default-Start: 2 3 4 5
+# Default-Stop: 0 1 6
+### END INIT INFO
+[ "$1" = status ] || echo "$1" >> /run/demo.log
+case $1 in
+  start|restart) [ ! -e /run/demo.broken ] && touch /run/demo.up ;;
+  stop) rm -f /run/demo.up ;;
+  status) test -e /run/demo.up ;;
+esac
+"""
+
+UNIT = """[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/bin/sh -c '[ ! -e /run/demo.broken ] && touch /run/demo.up && echo start >> /run/demo.log'
+ExecReload=/bin/sh -c 'echo reload >> /run/demo.log'
+ExecStop=/bin/sh -c 'rm /run/demo.up; echo stop >> /run/demo.log'
+[Install]
+WantedBy=multi-user.target
+"""
+
+# systemd gets none of the machine's units, devices or kernel settings, and only a control group of its own.
+BOOT = """
+mount --bind -o ro /proc/sys /proc/sys
+mount -t cgroup2 none /sys/fs/cgroup
+mkdir -p /run/boot/dev /run/boot/units
+for device in null zero urandom; do touch /run/boot/dev/$device; mount --bind /dev/$device /run/boot/dev/$device; done
+mount --rbind /run/boot/dev /dev
+for target in sysinit basic shutdown idle; do printf '[Unit]\\nDefaultDependencies=no\\n' > /run/boot/units/$target.target; done
+mount --bind /run/boot/units /lib/systemd/system
+exec env -i container=test setpriv --bounding-set -sys_module,-sys_time,-sys_boot,-sys_rawio,-mknod \\
+  /lib/systemd/systemd --system --unit=idle.target --log-target=null
+"""
+
+
+def systemctl(*words):
+    return subprocess.run(["systemctl", *words], capture_output=True, text=True, check=False).stdout.strip()
+
+
+def start_children_in(namespace):
+    with open(namespace) as handle:
+        assert ctypes.CDLL(None).setns(handle.fileno(), 0) == 0
+
+
+def clear_marks():
+    for mark in Path("/run").glob("demo.*"):
+        mark.unlink()
+
+
+def actions():
+    return Path("/run/demo.log").read_text().split()
+
+
+@pytest.fixture
+def init_script():
+    """A machine with init scripts and no systemd."""
+    program = shutil.which("systemctl")
+    if program:
+        os.rename(program, program + ".hidden")
+    script = Path("/etc/init.d/demo")
+    script.write_text(SCRIPT)
+    script.chmod(0o755)
+    yield lambda: any(Path("/etc/rc2.d").glob("S??demo"))
+    for path in [script, *Path("/etc").glob("rc?.d/???demo")]:
+        path.unlink()
+    clear_marks()
+    if program:
+        os.rename(program + ".hidden", program)
+
+
+@pytest.fixture
+def control_group(tmp_path_factory):
+    hierarchy = tmp_path_factory.mktemp("cgroup")
+    subprocess.run(["mount", "-t", "cgroup2", "none", hierarchy], check=True)
+    own = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
+    group = hierarchy / own / f"brine-test-{os.urandom(4).hex()}"
+    group.mkdir()
+    yield group
+    wait_for(lambda: "populated 0" in (group / "cgroup.events").read_text())
+    for folder, _, _ in os.walk(group, topdown=False):
+        os.rmdir(folder)
+    subprocess.run(["umount", hierarchy], check=True)
+
+
+@pytest.fixture
+def systemd(control_group):
+    """systemd as process 1 of a namespace that shares /run and /etc with the test."""
+    unit = Path("/etc/systemd/system/demo.service")
+    unit.write_text(UNIT)
+    enter = f'echo $$ > {control_group}/cgroup.procs; exec unshare -pfmniuC --mount-proc --kill-child sh -ec "$0"'
+    with subprocess.Popen(["sh", "-ec", enter, BOOT], stdin=subprocess.DEVNULL) as boot:
+        try:
+            wait_for(Path("/run/systemd/private").exists)
+            # systemd answers only processes that it can see.
+            start_children_in(f"/proc/{boot.pid}/ns/pid_for_children")
+            wait_for(lambda: systemctl("is-active", "idle.target") == "active")
+            yield lambda: systemctl("is-enabled", "demo") == "enabled"
+        finally:
+            start_children_in("/proc/self/ns/pid")
+            boot.kill()
+    for path in list(unit.parent.rglob("demo*")):
+        path.unlink()
+    for folder in ("/run/systemd", "/run/boot"):
+        shutil.rmtree(folder)
+    clear_marks()
+
+
+@pytest.fixture(params=["init_script", "systemd"])
+def starts_at_boot(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_running_and_dead(site, starts_at_boot):
+    preview, started = site.converge("service.running", "demo", enable=True)
+    assert (preview["result"], preview["comment"]) == (None, "Service demo is set to start")
+    assert (started["changes"], started["comment"]) == ({"demo": True}, "Service demo has been enabled, and is running")
+    assert starts_at_boot()
+    assert "demo" in site.call("service.get_enabled")
+    _, stopped = site.converge("service.dead", "demo")
+    assert (stopped["changes"], stopped["comment"]) == ({"demo": False}, "Service demo was killed")
+    site.converge("service.disabled", "demo")
+    assert not starts_at_boot()
+    site.converge("service.enabled", "demo")
+    assert starts_at_boot()
+    assert actions() == ["start", "stop"]
+
+
+def test_watch(site, starts_at_boot):
+    sls = "change: test.succeed_with_changes\ndemo: {service.running: [watch: [change], reload: %s]}"
+    assert site.apply(sls % False)["demo"]["comment"] == "Started service demo"
+    assert site.apply(sls % False, test=True)["demo"]["comment"] == "Service is set to be restarted"
+    assert site.apply(sls % True)["demo"]["comment"] == "Service reloaded"
+    assert actions() == ["start", "reload"]
+    assert site.apply(sls % False)["demo"]["comment"] == "Service restarted"
+    assert actions()[2:] in (["restart"], ["stop", "start"])
+    assert not starts_at_boot()
+
+
+@pytest.mark.usefixtures("starts_at_boot")
+def test_failures(site):
+    Path("/run/demo.broken").touch()
+    sls = "demo: service.running\nmissing: service.running\ngone: service.dead\n"
+    assert [result["result"] for result in site.apply(sls).values()] == [False, False, True]
+    assert [result["result"] for result in site.apply(sls, test=True).values()] == [None] * 3
+
+
+@pytest.mark.usefixtures("init_script")
+def test_signature(site):
+    with subprocess.Popen(["sleep", "61.5"]) as process:
+        result = site.apply("demo: {service.running: [sig: 'sleep 61.5']}")["demo"]
+        process.kill()
+    assert result["comment"] == "The service demo is already running"
+
+
+@pytest.mark.usefixtures("systemd")
+def test_a_changed_unit_is_reloaded_but_not_by_a_dry_run(site):
+    site.state("service.running", "demo")
+    Path("/etc/systemd/system/demo.service").write_text("[Unit]\nDescription=Changed\n" + UNIT)
+    site.state("service.running", "demo", test=True)
+    assert systemctl("show", "-P", "NeedDaemonReload", "demo") == "yes"
+    site.state("service.running", "demo")
+    assert site.call("service.show", "demo")["Description"] == "Changed"
+
+
+@pytest.mark.usefixtures("systemd")
+def test_instances_of_a_template(site):
+    Path("/etc/systemd/system/demo@.service").write_text(UNIT)
+    site.converge("service.running", "demo@one", enable=True)
+    assert (site.call("service.enabled", "demo@one"), site.call("service.enabled", "demo@two")) == (True, False)
+
+
+@pytest.mark.usefixtures("systemd")
+def test_masks(site):
+    shutil.move("/etc/systemd/system/demo.service", "/run/boot/units")
+    for runtime in (True, False):
+        site.converge("service.masked", "demo", runtime=runtime)
+        assert "masked" in site.state("service.running", "demo")["comment"]
+        site.converge("service.unmasked", "demo", runtime=runtime)
+    site.state("service.masked", "demo")
+    site.converge("service.running", "demo", unmask=True)
+    assert site.call("service.status", "dem*") == {"demo": True}
+
+
+def test_systemd_that_is_not_running(site):
+    assert site.state("service.running", "anything")["comment"] == "Running in OFFLINE mode. Nothing to do"
