@@ -14,7 +14,7 @@ namespace brine {
 namespace {
 
 Value to_yaml(const Value& data, const Dict& options) {
-  yaml::DumpOptions settings{.flow = yaml::Flow::ForLeaves, .allow_unicode = false};
+  yaml::DumpOptions settings{.flow = yaml::Flow::ForLeaves, .sort_ordered = true, .allow_unicode = false};
   settings.set(options);
   const std::string text = yaml::dump(data, settings);
   const std::string_view end = text.ends_with("\n...\n") ? "\n...\n" : text.ends_with('\n') ? "\n" : "";

@@ -24,6 +24,7 @@ enum class Flow { Never, Always, ForLeaves };  // PyYAML's default_flow_style: F
 struct DumpOptions {
   Flow flow = Flow::Never;
   bool sort_keys = true;
+  bool sort_ordered = false;  // Whether `sort_keys` also covers ordered dicts.
   bool allow_unicode = true;
   bool explicit_start = false;
   bool explicit_end = false;

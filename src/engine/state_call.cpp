@@ -187,7 +187,8 @@ class StateCall {
     const Args args = record_->signature().bind_by_name(arguments());
     const UmaskScope scope(low_.contains("umask") ? parse_umask(low_.get("umask")) : std::nullopt);
     const Plan plan = planner(context_, args);
-    if (mode_ == Mode::Preview || plan.is_settled()) return plan.preview();
+    if (mode_ == Mode::Preview) return plan.preview();
+    if (plan.is_settled()) return plan.apply();
     ++context_.changes_made();
     Outcome outcome = plan.apply();
     ++context_.changes_made();

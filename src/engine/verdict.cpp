@@ -20,7 +20,7 @@ struct Tally {
     ++(verdict.is_none() ? pending : verdict.truthy() ? succeeded : failed);
     failed_in_running += verdict.is_false() && ran;
     ran_well += !verdict.is_false() && ran;
-    changed += !verdict.is_false() && result.get("changes").truthy();
+    changed += !verdict.is_false() && result.get("changes").truthy() && !result.get("skip_req").truthy();
   }
 };
 

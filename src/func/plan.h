@@ -54,12 +54,20 @@ class Plan {
   // For a preview that takes work of its own.
   Plan(Action preview, Action apply) : preview_(std::move(preview)), apply_(std::move(apply)) {}
 
+  // Changes nothing, but Salt words it one way in a dry run and another in a real one.
+  static Plan settled(Outcome dry, Outcome real) {
+    Plan plan(std::move(dry));
+    plan.real_outcome_ = std::move(real);
+    return plan;
+  }
+
   bool is_settled() const { return !apply_; }
   Outcome preview() const { return preview_ ? preview_() : outcome_; }
-  Outcome apply() const { return apply_ ? apply_() : outcome_; }
+  Outcome apply() const { return apply_ ? apply_() : real_outcome_.value_or(outcome_); }
 
  private:
   Outcome outcome_;
+  std::optional<Outcome> real_outcome_;
   Action preview_;
   Action apply_;
 };

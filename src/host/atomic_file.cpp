@@ -16,13 +16,6 @@ namespace {
 
 constexpr const char* kAcl = "system.posix_acl_access";
 
-// Hidden, and ending in a tilde, so that programs which read a whole folder of settings pass it by.
-std::string staging_name(const std::string& beside) {
-  uint64_t random = 0;
-  check(static_cast<int>(::getrandom(&random, sizeof random, 0)), beside);
-  return path::join(path::dirname(beside), fmt::format(".brine-{:016x}~", random));
-}
-
 std::string proc_path(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
 // Runs one of the xattr calls that report the size they need when given no buffer.
@@ -40,14 +33,20 @@ bool is_tied_to_contents(std::string_view attribute) {
 
 }  // namespace
 
-AtomicFile::AtomicFile(std::string path, const Permissions& permissions)
-    : path_(std::move(path)), permissions_(permissions), old_(lstat_of(path_)) {
+std::string staging_name(const std::string& beside) {
+  uint64_t random = 0;
+  check(static_cast<int>(::getrandom(&random, sizeof random, 0)), beside);
+  return path::join(path::dirname(beside), fmt::format(".brine-{:016x}~", random));
+}
+
+AtomicFile::AtomicFile(std::string path, const Permissions& permissions, HardLinks hard_links)
+    : path_(std::move(path)), permissions_(permissions), old_(lstat_of(c_path(path_))) {
   if (old_ && S_ISLNK(old_->st_mode)) old_.reset();
   if (old_ && S_ISDIR(old_->st_mode)) {
     errno = EISDIR;
     fail_errno(path_);
   }
-  if (!old_ || S_ISREG(old_->st_mode)) {
+  if (!old_ || (S_ISREG(old_->st_mode) && (old_->st_nlink == 1 || hard_links == HardLinks::Break))) {
     if (open_staging_file()) return;
     const bool folder_is_closed = errno == EACCES || errno == EPERM || errno == EROFS || errno == ENOENT;
     if (!old_ || !folder_is_closed) fail_errno(path_);

@@ -4,6 +4,10 @@
 
 namespace brine::host {
 
+// An unused name in the same folder. It is hidden and ends in a tilde, so programs that read a whole folder of
+// settings pass it by.
+std::string staging_name(const std::string& beside);
+
 // New contents for a path, which take its place in one step. Until then they sit in a private file in the same folder,
 // without a name where the file system allows, so a failed or killed write leaves the old file whole and no litter.
 // The new file keeps the old one's owner, mode, ACL and other extended attributes. A symbolic link is itself replaced.
@@ -12,7 +16,10 @@ namespace brine::host {
 // as a container's /etc/hosts, and a file whose folder takes no new ones, as in /proc.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::string path, const Permissions& permissions = {});
+  // Whether the old file's other names go on showing the old contents. To keep them, it has to be overwritten.
+  enum class HardLinks { Break, Keep };
+
+  explicit AtomicFile(std::string path, const Permissions& permissions = {}, HardLinks hard_links = HardLinks::Break);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();

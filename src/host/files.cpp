@@ -23,11 +23,6 @@ constexpr size_t kBlockSize = 1 << 16;
 // The kernel would stop reading at a NUL, and so act on some other path.
 bool has_nul(const std::string& path) { return path.find('\0') != std::string::npos; }
 
-const char* c_path(const std::string& path) {
-  if (has_nul(path)) fail(Fault::Value, "embedded null byte");
-  return path.c_str();
-}
-
 std::string read_all(const Descriptor& file, std::string_view path) {
   struct stat info{};
   check(::fstat(file.get(), &info), path);
@@ -102,6 +97,11 @@ bool is_symlink(const std::string& path) {
   return info && S_ISLNK(info->st_mode);
 }
 
+const char* c_path(const std::string& path) {
+  if (has_nul(path)) fail(Fault::Value, "embedded null byte");
+  return path.c_str();
+}
+
 int check(int result, std::string_view path) {
   if (result < 0) fail_errno(path);
   return result;
@@ -141,6 +141,17 @@ std::optional<std::string> try_read_file(const std::string& path) {
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+std::string read_part(const std::string& path, off_t offset, size_t size) {
+  const Descriptor file = open_file(path, O_RDONLY);
+  if (offset != 0 && ::lseek(file.get(), offset, SEEK_SET) < 0) fail_errno(path);
+  std::string bytes;
+  char buffer[kBlockSize];
+  while (const size_t count = read_fully(file, buffer, std::min(kBlockSize, size - bytes.size()), path)) {
+    bytes.append(buffer, count);
+  }
+  return bytes;
 }
 
 void read_blocks(const std::string& path, const std::function<bool(std::string_view)>& take) {
@@ -213,15 +224,26 @@ Strings glob(const std::string& pattern) {
 }
 
 void write_file(const std::string& path, std::string_view contents, const Permissions& permissions) {
-  AtomicFile file(link_target_or_self(c_path(path)), permissions);
+  AtomicFile file(link_target_or_self(path), permissions, AtomicFile::HardLinks::Keep);
   file.write(contents);
   file.commit();
 }
 
 void copy_file(const std::string& from, const std::string& to, const Permissions& permissions) {
-  AtomicFile file(link_target_or_self(c_path(to)), permissions);
+  AtomicFile file(link_target_or_self(to), permissions, AtomicFile::HardLinks::Keep);
   file.write_contents_of(from);
   file.commit();
+}
+
+void append_to_file(const std::string& path, std::string_view bytes) {
+  const Descriptor file = open_file(path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY);
+  const off_t old_size = ::lseek(file.get(), 0, SEEK_END);
+  try {
+    write_fully(file, bytes, path);
+  } catch (const Error&) {
+    std::ignore = ::ftruncate(file.get(), old_size);
+    throw;
+  }
 }
 
 void make_directories(const std::string& path, mode_t mode) {

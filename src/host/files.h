@@ -20,6 +20,8 @@ bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
 bool is_symlink(const std::string& path);
 
+// For a system call. Fails with Fault::Value if the path holds a NUL.
+const char* c_path(const std::string& path);
 // Fails unless the result of a system call on `path` is a success, and returns it.
 int check(int result, std::string_view path);
 // With O_CLOEXEC added.
@@ -31,6 +33,8 @@ void write_fully(const Descriptor& file, std::string_view bytes, std::string_vie
 std::string read_file(const std::string& path);
 // Nullopt if it cannot be opened or read.
 std::optional<std::string> try_read_file(const std::string& path);
+// Shorter than `size` only if the file ends first.
+std::string read_part(const std::string& path, off_t offset, size_t size);
 // For files of any size. `take` returns whether to go on.
 void read_blocks(const std::string& path, const std::function<bool(std::string_view)>& take);
 // By one of hashlib's names, in hexadecimal.
@@ -53,9 +57,11 @@ struct Permissions {
 };
 
 // These two replace the file in one step, so a failed or killed write leaves the old one whole: see AtomicFile.
-// They write through a symbolic link, as open() would.
+// They write through symbolic and hard links, as open() would.
 void write_file(const std::string& path, std::string_view contents, const Permissions& permissions = {});
 void copy_file(const std::string& from, const std::string& to, const Permissions& permissions = {});
+// In place, so that a program which has the file open goes on writing to it. A failed write is taken back.
+void append_to_file(const std::string& path, std::string_view bytes);
 // With its parents. One that exists is fine.
 void make_directories(const std::string& path, mode_t mode = 0777);
 // A file, a link or a whole tree. Never follows links. One that is absent is fine.

@@ -53,7 +53,9 @@ class Transfer {
     if (failure_) std::rethrow_exception(failure_);
     if (code != CURLE_OK) {
       response_.status = 0;
-      response_.error = redact_url(detail_[0] ? detail_ : curl_.describe(code));
+      // Python's name for it, which people search for.
+      if (code == CURLE_PEER_FAILED_VERIFICATION) response_.error = "[SSL: CERTIFICATE_VERIFY_FAILED] ";
+      response_.error += redact_url(detail_[0] ? detail_ : curl_.describe(code));
     } else if (response_.status >= 300) {
       response_.error = fmt::format("HTTP {}: {}", response_.status, reason_);
     }

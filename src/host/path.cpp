@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/regex.h"
 #include "base/strings.h"
 #include "host/files.h"
 
@@ -93,6 +94,19 @@ std::string expand_user(std::string_view path) {
   }
   const std::string expanded = std::string(trim_right(home, "/")).append(path.substr(1 + user.size()));
   return expanded.empty() ? "/" : expanded;
+}
+
+std::string expand_variables(std::string_view path) {
+  std::string expanded;
+  size_t copied = 0;
+  Regex(R"(\$(\w+|\{[^}]*\}))", Regex::kAscii, Regex::Subject::Bytes).for_each(path, [&](const Regex::Match& match) {
+    if (const char* value = std::getenv(std::string(trim(match.group(1), "{}")).c_str())) {
+      expanded.append(path.substr(copied, match.begin - copied)).append(value);
+      copied = match.end;
+    }
+    return true;
+  });
+  return expanded.append(path.substr(copied));
 }
 
 std::string resolve(std::string_view path) {

@@ -1,4 +1,4 @@
-// Paths as text, by the rules of Python's os.path. Only the last three look at the machine.
+// Paths as text, by the rules of Python's os.path. Only the last four look at the machine.
 #pragma once
 
 #include <string>
@@ -19,6 +19,8 @@ bool is_within(std::string_view path, std::string_view folder);
 
 std::string absolute(std::string_view path);
 std::string expand_user(std::string_view path);
+// Fills in $NAME and ${NAME} where the variable is set.
+std::string expand_variables(std::string_view path);
 // os.path.realpath: follows every link, and keeps the part that does not exist as it is.
 std::string resolve(std::string_view path);
 

@@ -19,6 +19,7 @@ void add_state_show_functions(Registry& registry);
 void add_sys_functions(Registry& registry);
 
 // Files.
+void add_file_functions(Registry& registry);
 
 // The system.
 void add_http_functions(Registry& registry);
@@ -57,6 +58,7 @@ void add_modules([[maybe_unused]] Registry& registry) {
   add_sys_functions(registry);
 
   // Files.
+  add_file_functions(registry);
 
   // The system.
   add_http_functions(registry);

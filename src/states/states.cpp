@@ -7,6 +7,7 @@ namespace brine {
 // Control.
 
 // Files.
+void add_file_states(Registry& registry);
 
 // The system.
 void add_group_states(Registry& registry);
@@ -22,6 +23,7 @@ void add_states([[maybe_unused]] Registry& registry) {
   // Control.
 
   // Files.
+  add_file_states(registry);
 
   // The system.
   add_group_states(registry);

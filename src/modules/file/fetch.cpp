@@ -106,6 +106,11 @@ std::string download_path(const Context& context, std::string_view url, std::str
   return fmt::format("{}/extrn_files/{}/{}/{}", context.option("cachedir"), saltenv, server, name);
 }
 
+void drop_download(const Context& context, const std::string& path) {
+  const std::string downloads = path::normalize(fmt::format("{}/extrn_files", context.option("cachedir")));
+  if (path::is_within(path::normalize(path), downloads)) ::unlink(path.c_str());
+}
+
 bool source_exists(Context& context, std::string_view source, std::string_view saltenv, bool verify_ssl) {
   if (!is_remote(source)) return fetch(context, source, saltenv).has_value();
   http::Request request = request_for(context, source, verify_ssl);

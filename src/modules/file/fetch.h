@@ -34,6 +34,9 @@ std::optional<std::string> fetch(Context& context, std::string_view source, std:
 // Where a download is kept: under `cachedir`/extrn_files, as in Salt. The file need not exist.
 std::string download_path(const Context& context, std::string_view url, std::string_view saltenv);
 
+// Removes a path that fetch() returned, if it is a download.
+void drop_download(const Context& context, const std::string& path);
+
 // Whether fetch() would find it. A web server is asked without downloading.
 bool source_exists(Context& context, std::string_view source, std::string_view saltenv, bool verify_ssl = true);
 
