@@ -88,7 +88,8 @@ class Matcher {
 
   Region widen(Region run, const Region& limit) const {
     while (run.a > limit.a && run.b > limit.b && a_[run.a - 1] == b_[run.b - 1]) --run.a, --run.b;
-    while (run.a_end < limit.a_end && run.b_end < limit.b_end && a_[run.a_end] == b_[run.b_end]) ++run.a_end, ++run.b_end;
+    while (run.a_end < limit.a_end && run.b_end < limit.b_end && a_[run.a_end] == b_[run.b_end])
+      ++run.a_end, ++run.b_end;
     return run;
   }
 

@@ -49,7 +49,8 @@ std::vector<uint32_t> key_of(std::string_view seed) {
   digest.update(seed);
   const std::string bytes = std::string(seed) + digest.finish();
   std::vector<uint32_t> key((bytes.size() + 3) / 4);
-  for (size_t i = 0; i < bytes.size(); ++i) key[i / 4] |= uint32_t{static_cast<uint8_t>(bytes.rbegin()[i])} << i % 4 * 8;
+  for (size_t i = 0; i < bytes.size(); ++i)
+    key[i / 4] |= uint32_t{static_cast<uint8_t>(bytes.rbegin()[i])} << i % 4 * 8;
   return key;
 }
 

@@ -43,13 +43,15 @@ constexpr Option kOptions[] = {
     {"print_metadata", "--metadata", "", "Show the job id, the status and the arguments with the return."},
     {"metadata", "--set-metadata", "DATA", "Attach data to the job."},
     {"output", "--out --output", "NAME",
-     "Format the return with highstate, nested, json, yaml, pprint, raw, txt, table, key, quiet or newline_values_only."},
+     "Format the return with highstate, nested, json, yaml, pprint, raw, txt, table, key, quiet or "
+     "newline_values_only."},
     {"output_indent", "--out-indent --output-indent", "SPACES", "Indent by this much. Below 0, use one line."},
     {"output_file", "--out-file --output-file", "FILE", "Write the return to FILE."},
     {"output_file_append", "--out-file-append --output-file-append", "", "Add to that file instead of replacing it."},
     {"no_color", "--no-color --no-colour", "", "Never use colour."},
     {"force_color", "--force-color --force-colour", "", "Use colour even in a pipe."},
-    {"state_output", "--state-output --state_output", "MODE", "full, terse, mixed, changes or filter, each also with _id."},
+    {"state_output", "--state-output --state_output", "MODE",
+     "full, terse, mixed, changes or filter, each also with _id."},
     {"state_verbose", "--state-verbose --state_verbose", "BOOL", "Whether to show states that had nothing to do."},
     {"state_output_diff", "--output-diff", "", "Show only states that changed or failed."},
     {"log_level", "-l --log-level", "LEVEL",
@@ -81,7 +83,8 @@ std::optional<std::string> environment_variable(const char* name) {
 }
 
 Dict saltfile_settings(const Dict& settings) {
-  std::optional<std::string> path = settings.contains("saltfile") ? str(settings.at("saltfile")) : environment_variable("SALT_SALTFILE");
+  std::optional<std::string> path =
+      settings.contains("saltfile") ? str(settings.at("saltfile")) : environment_variable("SALT_SALTFILE");
   for (const std::string& candidate : {std::string("Saltfile"), path::expand_user("~/.salt/Saltfile")}) {
     if (!path && host::is_file(candidate)) path = candidate;
   }
@@ -106,7 +109,8 @@ Dict config_overrides(const Dict& settings) {
     if (Value* value = overrides.find(key); value && value->is_str()) *value = yaml::load_argument(value->as_str());
   }
   for (const std::string_view key : {"cachedir", "log_file"}) {
-    if (Value* value = overrides.find(key); value && !contains(str(*value), "://")) *value = path::absolute(str(*value));
+    if (Value* value = overrides.find(key); value && !contains(str(*value), "://"))
+      *value = path::absolute(str(*value));
   }
   for (const std::string_view key : {"file_root", "pillar_root"}) {
     List roots = listify(overrides.take(key));
@@ -129,7 +133,8 @@ void start_logging(const Dict& options) {
   log::set_console({level_of(options.get("log_level")), text("log_fmt_console"), text("log_datefmt")});
   // -l debug can show secrets, so it does not carry over to the file unless that is asked for.
   const Value file_level = options.get("log_level_logfile");
-  log::set_file({file_level.is_none() ? log::Level::Warning : level_of(file_level), text("log_fmt_logfile"), text("log_datefmt_logfile")},
+  log::set_file({file_level.is_none() ? log::Level::Warning : level_of(file_level), text("log_fmt_logfile"),
+                 text("log_datefmt_logfile")},
                 text("log_file"));
 }
 
@@ -177,9 +182,10 @@ Dict prepare_call(const Dict& settings) {
   start_logging(options);
   refuse_unsupported_options(options);
   become_user(options);
-  options.set("color", settings.get("force_color").truthy() ||
-                           (!settings.get("no_color").truthy() &&
-                            options.get("color", isatty(STDOUT_FILENO) == 1 && !options.contains("output_file")).truthy()));
+  options.set("color",
+              settings.get("force_color").truthy() ||
+                  (!settings.get("no_color").truthy() &&
+                   options.get("color", isatty(STDOUT_FILENO) == 1 && !options.contains("output_file")).truthy()));
   return options;
 }
 

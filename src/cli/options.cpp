@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "codec/yaml.h"
-#include "value/interim.h"
+#include "value/wrap.h"
 
 namespace brine::cli {
 namespace {

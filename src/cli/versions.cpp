@@ -35,17 +35,19 @@ std::string version_line(std::string_view program) {
 std::string versions_report() {
   const Value grains = load_grains(Dict());
   const auto grain = [&](std::string_view name) { return grains.as_dict().get(name, ""); };
-  return join(Strings{section("Salt Version", {{"Salt", kSaltVersion}, {"Brine", brine_version()}}),
-                      section("Dependency Versions", {{"libyaml", yaml_get_version_string()},
-                                                      {"OpenSSL", OpenSSL_version(OPENSSL_VERSION_STRING)},
-                                                      {"PCRE2", pcre2_version()},
-                                                      {"utf8proc", utf8proc_version()}}),
-                      section("System Versions",
-                              {{"dist", ascii_lower(fmt::format("{} {} {}", grain("os"), grain("osrelease"), grain("oscodename")))},
-                               {"machine", grain("cpuarch")},
-                               {"release", grain("kernelrelease")},
-                               {"system", grain("kernel")}})},
-              "\n");
+  return join(
+      Strings{
+          section("Salt Version", {{"Salt", kSaltVersion}, {"Brine", brine_version()}}),
+          section("Dependency Versions", {{"libyaml", yaml_get_version_string()},
+                                          {"OpenSSL", OpenSSL_version(OPENSSL_VERSION_STRING)},
+                                          {"PCRE2", pcre2_version()},
+                                          {"utf8proc", utf8proc_version()}}),
+          section("System Versions",
+                  {{"dist", ascii_lower(fmt::format("{} {} {}", grain("os"), grain("osrelease"), grain("oscodename")))},
+                   {"machine", grain("cpuarch")},
+                   {"release", grain("kernelrelease")},
+                   {"system", grain("kernel")}})},
+      "\n");
 }
 
 }  // namespace brine::cli

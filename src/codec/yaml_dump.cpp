@@ -100,7 +100,8 @@ class Dumper {
     std::vector<Dict::Entry> entries(dict.begin(), dict.end());
     const bool sortable = std::ranges::all_of(entries, &Value::is_str, &Dict::Entry::key) ||
                           std::ranges::all_of(entries, &Value::is_number, &Dict::Entry::key);
-    if (options_.sort_keys && (options_.sort_ordered || !dict.is_ordered()) && sortable) std::ranges::sort(entries, less, &Dict::Entry::key);
+    if (options_.sort_keys && (options_.sort_ordered || !dict.is_ordered()) && sortable)
+      std::ranges::sort(entries, less, &Dict::Entry::key);
     List flat;
     flat.reserve(entries.size() * 2);
     for (auto& [key, item] : entries) {

@@ -7,6 +7,8 @@
 namespace brine {
 namespace {
 
+constexpr std::string_view kSkipped = "requisites were skipped by another state";
+
 // What a state function may ask about its place in the run.
 class StateInGraph : public RunningState {
  public:
@@ -52,7 +54,7 @@ class Run {
         options_(options),
         all_chunks_(graph.ordered_chunks()),
         results_(graph.nodes().size()),
-        run_numbers_(graph.nodes().size()),
+
         disabled_(to_strings(context.grain("state_runs_disabled"))) {}
 
   RunResult run() {
@@ -118,6 +120,7 @@ class Run {
                       ? std::move(*finished->result)
                       : result_without_running(low_of(finished->job), false, "Parallel process failed to return");
     result.set("__parallel__", true);
+    if (!finished->result) number(result);
     ++context_.changes_made();
     finish(finished->job, std::move(result));
     start_waiting();
@@ -129,9 +132,14 @@ class Run {
     const size_t own = graph_.nodes()[node].chunk;
     if (std::optional<Dict> skipped = result_if_skipped(node, verdict)) {
       // What keeps a prereq's dry run from running keeps the state itself from it too.
-      run_numbers_[own] = next_run_number_++;
-      finish(own, std::move(*skipped));
+      number(*skipped);
+      finish(own, *skipped);
       results_[node] = results_[own];
+      // Salt reports the target of a failed prereq as not run. To the states that need it, it has still failed.
+      if (verdict == Verdict::RequisiteFailed && graph_.nodes()[node].check) {
+        skipped->set("result", {});
+        report_.results.set(graph_.chunk_of(node).tag, std::move(*skipped));
+      }
       return;
     }
     const bool is_triggered = verdict == Verdict::RunTriggered;
@@ -139,9 +147,22 @@ class Run {
       results_[node] = call(node, low_of(node), options_.mode == Mode::Mock ? Mode::Mock : Mode::Preview, is_triggered);
       return;
     }
-    run_numbers_[node] = next_run_number_++;
-    const auto work = [&] { return call(node, low_of(node), options_.mode, is_triggered); };
-    is_parallel(node) ? workers_.start(node, work) : finish(node, work());
+    const auto work = [&] {
+      Dict result = call(node, low_of(node), options_.mode, is_triggered);
+      if (verdict == Verdict::RunWithoutHandler) {
+        result.set("comment", fmt::format("{} mod_watch was not run because {}", result.get("comment"), kSkipped));
+      }
+      number(result);
+      return result;
+    };
+    if (!is_parallel(node)) return finish(node, work());
+    workers_.start(node, work);
+    ++next_run_number_;
+  }
+
+  void number(Dict& result) {
+    next_run_number_ += result.get("__run_num__", 0).as_int();
+    result.set("__run_num__", next_run_number_++);
   }
 
   std::optional<Dict> result_if_skipped(size_t node, Verdict verdict) const {
@@ -163,6 +184,8 @@ class Run {
         return result_without_running(low, true, "State was not run because onfail req did not change");
       case Verdict::OnchangesUnmet:
         return result_without_running(low, true, "State was not run because none of the onchanges reqs changed");
+      case Verdict::ChangeDisregarded:
+        return result_without_running(low, true, fmt::format("State was not run because {}", kSkipped));
       default: return std::nullopt;
     }
   }
@@ -184,7 +207,6 @@ class Run {
   }
 
   void finish(size_t node, Dict result) {
-    result.set("__run_num__", run_numbers_[node]);
     const bool has_run = result.get("__state_ran__", true).truthy();
     results_[node] = std::move(result);
     report_.results.set(graph_.chunk_of(node).tag, results_[node]);
@@ -248,7 +270,7 @@ class Run {
 
   void add_extra(const std::string& tag, Dict result) {
     if (result.get("result").is_false()) report_.succeeded = false;
-    result.set("__run_num__", next_run_number_++);
+    number(result);
     report_.results.set(tag, std::move(result));
   }
 
@@ -257,7 +279,7 @@ class Run {
   const RunOptions& options_;
   const List all_chunks_;
   List results_;  // By node; None until it has ended.
-  std::vector<int64_t> run_numbers_;
+
   Strings disabled_;
   Workers workers_;
   std::vector<size_t> waiting_;

@@ -116,7 +116,7 @@ class StateCall {
         {"name", shown_name()}, {"changes", outcome.changes}, {"result", outcome.result}, {"comment", outcome.comment}};
     result.update(outcome.extra);
     result.set("__sls__", low_.get("__sls__"));
-    result.set("__run_num__", {});
+    result.set("__run_num__", std::max(attempts_ - 1, 0));
     result.set("start_time", start_time);
     result.set("duration", milliseconds);
     result.set("__id__", low_.get("__id__"));
@@ -163,6 +163,7 @@ class StateCall {
   }
 
   Outcome attempt(Planner planner) {
+    ++attempts_;
     Outcome outcome;
     try {
       std::optional<Outcome> skipped = check_guards(context_, low_);
@@ -243,6 +244,7 @@ class StateCall {
   const Origins& origins_;
   Mode mode_;
   Value name_;
+  int attempts_ = 0;
   const Registered<StateDef>* record_ = nullptr;
 };
 
@@ -290,7 +292,7 @@ Dict result_without_running(const Dict& low, bool succeeded, std::string_view co
           {"start_time", format_time(Clock::now(), kTimeOfDay)},
           {"comment", comment},
           {"__state_ran__", false},
-          {"__run_num__", {}},
+          {"__run_num__", 0},
           {"__sls__", low.get("__sls__")},
           {"__id__", low.get("__id__")},
           {"name", low.get("no_log").truthy() ? masked(name) : name}};

@@ -15,8 +15,9 @@ enum class Mode {
 // Why a low chunk cannot be called, in Salt's words. Empty if it can.
 Strings faults_of(Context& context, const Dict& low);
 
-// The result as Salt gives it, all but its __run_num__. `context.state` is the state to run. If `is_triggered`,
-// something that it watches has changed. A fault in the state is a failed result, never an exception.
+// The result as Salt gives it. Salt numbers every attempt and handler call, so __run_num__ counts those from 0.
+// `context.state` is the state to run. If `is_triggered`, something that it watches has changed. A fault in the state
+// is a failed result, never an exception.
 Dict call_state(Context& context, const Origins& origins, Mode mode, bool is_triggered);
 
 // The result of a state that its requisites keep from running.

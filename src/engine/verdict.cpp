@@ -12,6 +12,7 @@ struct Tally {
   int failed_in_running = 0;  // Rather than through a requisite of its own.
   int ran_well = 0;
   int changed = 0;
+  int disregarded = 0;
 
   void add(const Dict& result) {
     const Value verdict = result.get("result");
@@ -20,7 +21,8 @@ struct Tally {
     ++(verdict.is_none() ? pending : verdict.truthy() ? succeeded : failed);
     failed_in_running += verdict.is_false() && ran;
     ran_well += !verdict.is_false() && ran;
-    changed += !verdict.is_false() && result.get("changes").truthy() && !result.get("skip_req").truthy();
+    if (!verdict.is_false() && result.get("changes").truthy())
+      ++(result.get("skip_req").truthy() ? disregarded : changed);
   }
 };
 
@@ -37,6 +39,7 @@ Verdict judge(std::span<const Graph::Edge> needs, std::span<const Value> results
   if (any_fails(Require) || any_fails(Watch) || any_fails(Prereq) || all_fail(RequireAny) || all_fail(WatchAny)) {
     return Verdict::RequisiteFailed;
   }
+  if (of(Prereq).disregarded > 0 && of(Prereq).changed == 0) return Verdict::ChangeDisregarded;
   if (of(Prereq).succeeded > 0) return of(Prereq).pending > 0 ? Verdict::Run : Verdict::PrereqUnchanged;
 
   // In a dry run, a requisite that would change something might also fail.
@@ -45,10 +48,12 @@ Verdict judge(std::span<const Graph::Edge> needs, std::span<const Value> results
   };
   const bool onfail_unmet = none_fails(Onfail) || none_fails(OnfailAny) || of(OnfailAll).succeeded > 0;
   const bool has_changes = of(Onchanges).changed + of(OnchangesAny).changed > 0;
+  if (of(Onchanges).disregarded + of(OnchangesAny).disregarded > 0 && !has_changes) return Verdict::ChangeDisregarded;
   if (onfail_unmet && !has_changes) return Verdict::OnfailUnmet;
   if (of(Onchanges).all + of(OnchangesAny).all > 0 && !has_changes) return Verdict::OnchangesUnmet;
   if (of(Watch).changed + of(WatchAny).changed > 0) return Verdict::RunTriggered;
-  return onfail_unmet ? Verdict::OnfailUnmet : Verdict::Run;
+  if (onfail_unmet) return Verdict::OnfailUnmet;
+  return of(Watch).disregarded + of(WatchAny).disregarded > 0 ? Verdict::RunWithoutHandler : Verdict::Run;
 }
 
 }  // namespace brine

@@ -10,6 +10,9 @@ namespace brine {
 enum class Verdict {
   Run,
   RunTriggered,  // Something that it watches has changed.
+  // These two are for changes that their own state marks with skip_req as not worth reacting to.
+  RunWithoutHandler,
+  ChangeDisregarded,
   RequisiteFailed,
   PrereqUnchanged,
   OnfailUnmet,

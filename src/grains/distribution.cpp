@@ -12,26 +12,38 @@ struct Alias {
 };
 
 // By the first ten letters of the name, in lower case, without spaces or a trailing "Linux".
-constexpr Alias kShortNames[] = {
-    {"alibabaclo", "Alinux"},     {"almalinux", "AlmaLinux"},
-    {"almalinuxk", "AlmaLinux"},  {"alt", "ALT"},
-    {"amazonami", "Amazon"},      {"archarm", "Arch ARM"},
-    {"astra(orel", "AstraLinuxCE"}, {"astra(smol", "AstraLinuxSE"},
-    {"cloudlinux", "CloudLinux"}, {"cloudserve", "CloudLinux"},
-    {"enterprise", "OEL"},        {"fedoraremi", "Fedora"},
-    {"gentoobase", "Gentoo"},     {"linuxmint", "Mint"},
-    {"manjarolin", "Manjaro"},    {"neon", "KDE neon"},
-    {"oracleserv", "OEL"},        {"photon", "VMware Photon OS"},
-    {"pop!_os", "Pop"},           {"redhatente", "RedHat"},
-    {"scientific", "ScientificLinux"}, {"sles", "SUSE"},
-    {"slesexpand", "RES"},        {"univention", "Univention"},
-    {"void", "Void"}};
+constexpr Alias kShortNames[] = {{"alibabaclo", "Alinux"},
+                                 {"almalinux", "AlmaLinux"},
+                                 {"almalinuxk", "AlmaLinux"},
+                                 {"alt", "ALT"},
+                                 {"amazonami", "Amazon"},
+                                 {"archarm", "Arch ARM"},
+                                 {"astra(orel", "AstraLinuxCE"},
+                                 {"astra(smol", "AstraLinuxSE"},
+                                 {"cloudlinux", "CloudLinux"},
+                                 {"cloudserve", "CloudLinux"},
+                                 {"enterprise", "OEL"},
+                                 {"fedoraremi", "Fedora"},
+                                 {"gentoobase", "Gentoo"},
+                                 {"linuxmint", "Mint"},
+                                 {"manjarolin", "Manjaro"},
+                                 {"neon", "KDE neon"},
+                                 {"oracleserv", "OEL"},
+                                 {"photon", "VMware Photon OS"},
+                                 {"pop!_os", "Pop"},
+                                 {"redhatente", "RedHat"},
+                                 {"scientific", "ScientificLinux"},
+                                 {"sles", "SUSE"},
+                                 {"slesexpand", "RES"},
+                                 {"univention", "Univention"},
+                                 {"void", "Void"}};
 
 // By ID, or else by one of ID_LIKE.
-constexpr Alias kFamilies[] = {{"debian", "Debian"},   {"ubuntu", "Debian"}, {"rhel", "RedHat"},      {"fedora", "RedHat"},
-                               {"centos", "RedHat"},   {"amzn", "RedHat"},   {"ol", "RedHat"},        {"photon", "RedHat"},
-                               {"altlinux", "RedHat"}, {"openEuler", "RedHat"}, {"suse", "Suse"},     {"sles", "Suse"},
-                               {"opensuse", "Suse"},   {"arch", "Arch"},     {"archarm", "Arch"},     {"gentoo", "Gentoo"}};
+constexpr Alias kFamilies[] = {
+    {"debian", "Debian"},   {"ubuntu", "Debian"},    {"rhel", "RedHat"},  {"fedora", "RedHat"},
+    {"centos", "RedHat"},   {"amzn", "RedHat"},      {"ol", "RedHat"},    {"photon", "RedHat"},
+    {"altlinux", "RedHat"}, {"openEuler", "RedHat"}, {"suse", "Suse"},    {"sles", "Suse"},
+    {"opensuse", "Suse"},   {"arch", "Arch"},        {"archarm", "Arch"}, {"gentoo", "Gentoo"}};
 
 std::optional<std::string> translate(std::span<const Alias> aliases, std::string_view name) {
   for (const Alias& alias : aliases) {

@@ -75,7 +75,8 @@ std::string_view gpu_vendor(std::string_view name) {
 
 // Only lspci has the names of PCI devices.
 Dict gpus(Machine& machine) {
-  const bool wanted = machine.option("enable_gpu_grains", true).truthy() && machine.option("enable_lspci", true).truthy();
+  const bool wanted =
+      machine.option("enable_gpu_grains", true).truthy() && machine.option("enable_lspci", true).truthy();
   const std::string report = wanted ? output_of({"lspci", "-vmm"}).value_or("") : "";
   List found;
   for (const std::string_view device : split(report, "\n\n")) {
@@ -130,20 +131,38 @@ struct Sign {
 };
 
 // In the output of systemd-detect-virt or virt-what.
-constexpr Sign kReportedSigns[] = {
-    {"lxc", "container", "LXC"}, {"docker", "container", "Docker"}, {"podman", "container", "Podman"},
-    {"systemd-nspawn", "systemd-nspawn"}, {"amazon", "Nitro", "Amazon EC2"}, {"nutanix", "kvm", "Nutanix AHV"},
-    {"kvm", "kvm"}, {"qemu", "qemu"}, {"oracle", "oracle"}, {"xen", "xen"}, {"bochs", "bochs"}, {"uml", "uml"},
-    {"vmware", "VMware"}, {"microsoft", "VirtualPC"}, {"hyperv", "HyperV"}, {"parallels", "Parallels"}};
+constexpr Sign kReportedSigns[] = {{"lxc", "container", "LXC"},
+                                   {"docker", "container", "Docker"},
+                                   {"podman", "container", "Podman"},
+                                   {"systemd-nspawn", "systemd-nspawn"},
+                                   {"amazon", "Nitro", "Amazon EC2"},
+                                   {"nutanix", "kvm", "Nutanix AHV"},
+                                   {"kvm", "kvm"},
+                                   {"qemu", "qemu"},
+                                   {"oracle", "oracle"},
+                                   {"xen", "xen"},
+                                   {"bochs", "bochs"},
+                                   {"uml", "uml"},
+                                   {"vmware", "VMware"},
+                                   {"microsoft", "VirtualPC"},
+                                   {"hyperv", "HyperV"},
+                                   {"parallels", "Parallels"}};
 // In the firmware's vendors and product, for machines that have neither program.
-constexpr Sign kFirmwareSigns[] = {
-    {"Amazon EC2", "Nitro", "Amazon EC2"}, {"VMware", "VMware"}, {"Virtual Machine", "VirtualPC"},
-    {"Parallels", "Parallels"}, {"Nutanix", "kvm", "Nutanix AHV"}, {"QEMU", "kvm"}, {"Bochs", "kvm"}, {"SeaBIOS", "kvm"}};
-constexpr Sign kProductSigns[] = {{"VirtualBox", "VirtualBox"}, {"RHEV Hypervisor", "kvm", "rhev"},
-                                  {"oVirt Node", "kvm", "ovirt"}, {"Google", "gce"}, {"BHYVE", "bhyve"},
-                                  {"HVM domU", "xen", "Xen HVM DomU"}};
-constexpr Sign kControlGroupSigns[] = {{":/lxc/", "container", "LXC"}, {":/kubepods/", "", "kubernetes"},
-                                       {":/libpod_parent/", "", "libpod"}, {":/docker", "container", "Docker"},
+constexpr Sign kFirmwareSigns[] = {{"Amazon EC2", "Nitro", "Amazon EC2"},
+                                   {"VMware", "VMware"},
+                                   {"Virtual Machine", "VirtualPC"},
+                                   {"Parallels", "Parallels"},
+                                   {"Nutanix", "kvm", "Nutanix AHV"},
+                                   {"QEMU", "kvm"},
+                                   {"Bochs", "kvm"},
+                                   {"SeaBIOS", "kvm"}};
+constexpr Sign kProductSigns[] = {
+    {"VirtualBox", "VirtualBox"}, {"RHEV Hypervisor", "kvm", "rhev"}, {"oVirt Node", "kvm", "ovirt"}, {"Google", "gce"},
+    {"BHYVE", "bhyve"},           {"HVM domU", "xen", "Xen HVM DomU"}};
+constexpr Sign kControlGroupSigns[] = {{":/lxc/", "container", "LXC"},
+                                       {":/kubepods/", "", "kubernetes"},
+                                       {":/libpod_parent/", "", "libpod"},
+                                       {":/docker", "container", "Docker"},
                                        {":/system.slice/docker", "container", "Docker"}};
 constexpr Sign kEnvironmentSigns[] = {{"container=lxc", "container", "LXC"}};
 

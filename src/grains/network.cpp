@@ -23,7 +23,8 @@ Dict names(Machine&) {
 
 Dict addresses_of_fqdn(Machine& machine, int version) {
   const bool has_any = machine.find(fmt::format("ipv{}", version))->truthy();
-  return {{fmt::format("fqdn_ip{}", version), has_any ? texts_of(host::resolve(machine.text("fqdn"), version)) : List()}};
+  return {
+      {fmt::format("fqdn_ip{}", version), has_any ? texts_of(host::resolve(machine.text("fqdn"), version)) : List()}};
 }
 
 Dict fqdns(Machine& machine) {
@@ -79,9 +80,9 @@ Dict dns(Machine&) {
   std::optional<std::string> text = read_text("/run/systemd/resolve/resolv.conf");
   if (!text) text = read_text("/etc/resolv.conf");
   if (!text) return {};
-  Dict settings = {{"nameservers", List()}, {"ip4_nameservers", List()}, {"ip6_nameservers", List()},
-                   {"sortlist", List()},    {"domain", ""},              {"search", List()},
-                   {"options", List()}};
+  Dict settings = {
+      {"nameservers", List()}, {"ip4_nameservers", List()}, {"ip6_nameservers", List()}, {"sortlist", List()},
+      {"domain", ""},          {"search", List()},          {"options", List()}};
   const auto add = [&](std::string_view key, const Value& item) {
     List& items = settings.find(key)->as_list();
     if (!item.is_none() && std::find(items.begin(), items.end(), item) == items.end()) items.push_back(item);

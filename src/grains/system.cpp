@@ -77,7 +77,8 @@ Dict systemd(Machine&) {
   const Views lines = split_lines(report);
   const Views words = split_words(report);
   const bool understood = lines.size() > 1 && words.size() > 1 && words[0] == "systemd";
-  return {{"systemd", Dict{{"version", understood ? words[1] : "UNDEFINED"}, {"features", understood ? lines[1] : ""}}}};
+  return {
+      {"systemd", Dict{{"version", understood ? words[1] : "UNDEFINED"}, {"features", understood ? lines[1] : ""}}}};
 }
 
 Dict selinux(Machine&) {
@@ -106,7 +107,8 @@ constexpr Group kGroups[] = {
     {"selinux", selinux},
     {"machine_id", machine_id},
     {"ps", [](Machine&) { return Dict{{"ps", "ps -efHww"}}; }},
-    {"transactional", [](Machine&) { return Dict{{"transactional", host::which("transactional-update").has_value()}}; }},
+    {"transactional",
+     [](Machine&) { return Dict{{"transactional", host::which("transactional-update").has_value()}}; }},
 };
 
 }  // namespace

@@ -74,11 +74,17 @@ std::optional<Group> group_named(const std::string& name) { return look_up(getgr
 std::optional<Group> group_with_id(gid_t gid) { return look_up(getgrgid_r, gid); }
 std::optional<Shadow> shadow_of(const std::string& name) { return look_up(getspnam_r, name.c_str()); }
 
-std::vector<User> all_users(const Root& root) { return enumerate<passwd>({"/etc/passwd", fgetpwent, setpwent, getpwent, endpwent}, root); }
+std::vector<User> all_users(const Root& root) {
+  return enumerate<passwd>({"/etc/passwd", fgetpwent, setpwent, getpwent, endpwent}, root);
+}
 
-std::vector<Group> all_groups(const Root& root) { return enumerate<group>({"/etc/group", fgetgrent, setgrent, getgrent, endgrent}, root); }
+std::vector<Group> all_groups(const Root& root) {
+  return enumerate<group>({"/etc/group", fgetgrent, setgrent, getgrent, endgrent}, root);
+}
 
-std::vector<Shadow> all_shadows(const Root& root) { return enumerate<spwd>({"/etc/shadow", fgetspent, setspent, getspent, endspent}, root); }
+std::vector<Shadow> all_shadows(const Root& root) {
+  return enumerate<spwd>({"/etc/shadow", fgetspent, setspent, getspent, endspent}, root);
+}
 
 std::vector<gid_t> group_ids_of(const User& user) {
   int count = 32;

@@ -16,7 +16,8 @@ const char* prefix_for(std::string_view algorithm) {
   for (const auto& [name, prefix] : kPrefixes) {
     if (name == algorithm) return prefix;
   }
-  fail(Fault::Invocation, "Cannot hash using '{}' hash algorithm. Use sha512, sha256, blowfish, md5, crypt or yescrypt.", algorithm);
+  fail(Fault::Invocation,
+       "Cannot hash using '{}' hash algorithm. Use sha512, sha256, blowfish, md5, crypt or yescrypt.", algorithm);
 }
 
 std::optional<std::string> hash_with(const std::string& password, const std::string& setting) {
@@ -28,7 +29,8 @@ std::optional<std::string> hash_with(const std::string& password, const std::str
 
 }  // namespace
 
-std::string hash_password(const std::string& password, std::string_view algorithm, const std::optional<std::string>& salt) {
+std::string hash_password(const std::string& password, std::string_view algorithm,
+                          const std::optional<std::string>& salt) {
   const char* prefix = prefix_for(algorithm);
   std::array<char, CRYPT_GENSALT_OUTPUT_SIZE> drawn{};
   if (!salt) crypt_gensalt_rn(prefix, 0, nullptr, 0, drawn.data(), drawn.size());
@@ -37,6 +39,8 @@ std::string hash_password(const std::string& password, std::string_view algorith
   return std::move(*hash);
 }
 
-bool password_matches(const std::string& password, const std::string& hash) { return hash_with(password, hash) == hash; }
+bool password_matches(const std::string& password, const std::string& hash) {
+  return hash_with(password, hash) == hash;
+}
 
 }  // namespace brine::host

@@ -35,7 +35,7 @@ struct Walker {
 };
 
 void copy_entry(const std::string& from, const std::string& to, Links links, Owners owners) {
-  struct stat info {};
+  struct stat info{};
   check((links == Links::Follow ? ::stat : ::lstat)(from.c_str(), &info), from);
   const mode_t mode = info.st_mode & ALLPERMS;
   if (S_ISDIR(info.st_mode)) {

@@ -11,7 +11,8 @@
 
 namespace brine {
 
-Job::Job(Dict options) : context_{.registry = registry_, .renderer = renderers_, .memo = memo_, .opts = std::move(options)} {
+Job::Job(Dict options)
+    : context_{.registry = registry_, .renderer = renderers_, .memo = memo_, .opts = std::move(options)} {
   add_modules(registry_);
   add_states(registry_);
   const auto excluded_by = [&](std::string_view option, bool is_whitelist) {

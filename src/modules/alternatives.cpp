@@ -14,7 +14,9 @@ constexpr Param kName{"name", "The link group, such as `editor`."};
 
 constexpr FunctionDef kFunctions[] = {
     {"alternatives.show_current", "The path that is chosen for a link group, or False.", {kName}, current_choice},
-    {"alternatives.check_installed", "Whether a path is the one that is chosen.", {kName, {"path", "The path."}},
+    {"alternatives.check_installed",
+     "Whether a path is the one that is chosen.",
+     {kName, {"path", "The path."}},
      [](Context& context, const Args& args) -> Value { return current_choice(context, args) == args["path"]; }},
 };
 

@@ -21,7 +21,8 @@ bool means_true(const Value& value) {
 }
 
 Dict repack_dictlist(const Value& items, std::string_view parameter) {
-  if (!items.is_sequence()) Args::reject(parameter, fmt::format("Invalidly formatted '{}' parameter: not a list", parameter));
+  if (!items.is_sequence())
+    Args::reject(parameter, fmt::format("Invalidly formatted '{}' parameter: not a list", parameter));
   Dict packed;
   for (const Value& item : items.as_list()) {
     if (item.is_dict() && item.as_dict().size() == 1) {
@@ -29,8 +30,9 @@ Dict repack_dictlist(const Value& items, std::string_view parameter) {
     } else if (item.is_str() || item.is_number()) {
       packed.set(item, Value());
     } else {
-      Args::reject(parameter, fmt::format("Invalidly formatted '{}' parameter: {} is neither a name nor one key with a value",
-                                          parameter, repr(item)));
+      Args::reject(parameter,
+                   fmt::format("Invalidly formatted '{}' parameter: {} is neither a name nor one key with a value",
+                               parameter, repr(item)));
     }
   }
   return packed;
@@ -40,7 +42,8 @@ std::map<std::string, std::string> variables_in(const Value& env) {
   std::map<std::string, std::string> variables;
   if (!env.truthy()) return variables;
   for (const auto& [name, value] : env.is_dict() ? env.as_dict() : repack_dictlist(env, "env")) {
-    if (value.is_none()) log::error("Environment variable '{}' passed without a value. Setting value to an empty string", name);
+    if (value.is_none())
+      log::error("Environment variable '{}' passed without a value. Setting value to an empty string", name);
     variables[str(name)] = value.is_none() ? "" : str(value);
   }
   return variables;

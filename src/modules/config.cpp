@@ -36,7 +36,8 @@ List layers(Context& context, const Args& args, bool with_grains = true) {
 }
 
 Value refusing_sdb(const Value& value) {
-  if (value.is_str() && value.as_str().starts_with("sdb://")) fail(Fault::Unsupported, "Brine does not support sdb: {}", value);
+  if (value.is_str() && value.as_str().starts_with("sdb://"))
+    fail(Fault::Unsupported, "Brine does not support sdb: {}", value);
   return value;
 }
 
@@ -106,7 +107,8 @@ Value manage_mode(Context& /*context*/, const Args& args) {
 
 Value valid_fileproto(Context& /*context*/, const Args& args) {
   const std::string uri = args.text("uri");
-  return contains(uri, ":") && std::ranges::count(split("salt file http https ftp s3 swift", " "), partition(uri, ":").before) > 0;
+  return contains(uri, ":") &&
+         std::ranges::count(split("salt file http https ftp s3 swift", " "), partition(uri, ":").before) > 0;
 }
 
 constexpr Param kName = {"value", "Name of the setting."};
@@ -117,21 +119,48 @@ constexpr Param kOmitPillar = {"omit_pillar=False", "Skip the pillar."};
 constexpr Param kOmitMaster = {"omit_master=False", "Skip the master's config, under the pillar key `master`."};
 
 constexpr FunctionDef kFunctions[] = {
-    {"config.get", "A value from the first of the config, grains and pillar to have it.",
-     {{"key", "Path to the value, such as app:db:port."}, kDefault, {"delimiter=':'", "What separates the parts of the path."},
-      {"merge=None", "recurse or overwrite: merge all of them instead."}, kOmitOpts, kOmitPillar, kOmitMaster, kOmitGrains},
+    {"config.get",
+     "A value from the first of the config, grains and pillar to have it.",
+     {{"key", "Path to the value, such as app:db:port."},
+      kDefault,
+      {"delimiter=':'", "What separates the parts of the path."},
+      {"merge=None", "recurse or overwrite: merge all of them instead."},
+      kOmitOpts,
+      kOmitPillar,
+      kOmitMaster,
+      kOmitGrains},
      get},
-    {"config.option", "A top-level value from the first of the config, grains and pillar to have it.",
-     {kName, {"default=None", kDefault.doc}, kOmitOpts, kOmitGrains, kOmitPillar, kOmitMaster,
-      {"omit_all=False", "Look only at the built-in defaults."}, {"wildcard=False", "Treat the name as a glob, and return all matches."}},
+    {"config.option",
+     "A top-level value from the first of the config, grains and pillar to have it.",
+     {kName,
+      {"default=None", kDefault.doc},
+      kOmitOpts,
+      kOmitGrains,
+      kOmitPillar,
+      kOmitMaster,
+      {"omit_all=False", "Look only at the built-in defaults."},
+      {"wildcard=False", "Treat the name as a glob, and return all matches."}},
      option},
-    {"config.merge", "A top-level list or mapping, joined from the config and pillar.", {kName, kDefault, kOmitOpts, kOmitMaster, kOmitPillar}, merge_option},
-    {"config.dot_vals", "The settings whose names start with a prefix and a dot.", {{"value", "The prefix."}}, dot_vals},
+    {"config.merge",
+     "A top-level list or mapping, joined from the config and pillar.",
+     {kName, kDefault, kOmitOpts, kOmitMaster, kOmitPillar},
+     merge_option},
+    {"config.dot_vals",
+     "The settings whose names start with a prefix and a dot.",
+     {{"value", "The prefix."}},
+     dot_vals},
     {"config.items", "The whole minion config.", {}, [](Context& context, const Args&) { return context.opts; }},
-    {"config.backup_mode", "The backup mode in force.", {{"backup=''", "One that overrides the config's."}},
-     [](Context& context, const Args& args) { return args.flag("backup") ? args["backup"] : context.option("backup_mode"); }},
+    {"config.backup_mode",
+     "The backup mode in force.",
+     {{"backup=''", "One that overrides the config's."}},
+     [](Context& context, const Args& args) {
+       return args.flag("backup") ? args["backup"] : context.option("backup_mode");
+     }},
     {"config.manage_mode", "A file mode as four octal digits.", {{"mode", "The mode."}}, manage_mode},
-    {"config.valid_fileproto", "Whether a URL has a scheme that Salt takes for sources.", {{"uri", "The URL."}}, valid_fileproto},
+    {"config.valid_fileproto",
+     "Whether a URL has a scheme that Salt takes for sources.",
+     {{"uri", "The URL."}},
+     valid_fileproto},
 };
 
 }  // namespace

@@ -29,7 +29,8 @@ std::string cache_path(const Context& context, const std::string& source, const 
   if (file::is_remote(source)) return file::download_path(context, source, saltenv);
   const std::optional<SaltUrl> url = SaltUrl::parse(source, saltenv);
   if (!url) return source.starts_with("file://") ? source.substr(7) : source;
-  return path::join(str(context.option("cachedir")), "files") + path::normalize('/' + url->saltenv + path::normalize('/' + url->path));
+  return path::join(str(context.option("cachedir")), "files") +
+         path::normalize('/' + url->saltenv + path::normalize('/' + url->path));
 }
 
 void copy_to_cache(const std::string& from, const std::string& to) {
@@ -38,7 +39,8 @@ void copy_to_cache(const std::string& from, const std::string& to) {
   host::copy_file(from, to, {.mode = 0600});
 }
 
-Value cached(Context& context, const std::string& source, const std::string& saltenv, const file::FetchOptions& options = {}) {
+Value cached(Context& context, const std::string& source, const std::string& saltenv,
+             const file::FetchOptions& options = {}) {
   const std::optional<std::string> found = file::fetch(context, source, saltenv, options);
   if (!found) {
     log::error("Unable to cache file '{}' from saltenv '{}'.", source, saltenv);
@@ -50,11 +52,13 @@ Value cached(Context& context, const std::string& source, const std::string& sal
 }
 
 std::optional<file::Checksum> checksum_of(const Args& args) {
-  return args.flag("source_hash") ? file::Checksum::from_hex(split(args.text("source_hash"), "=").back()) : std::nullopt;
+  return args.flag("source_hash") ? file::Checksum::from_hex(split(args.text("source_hash"), "=").back())
+                                  : std::nullopt;
 }
 
 Value cache_file(Context& context, const Args& args) {
-  return cached(context, args.text("path"), saltenv_of(context, args), {checksum_of(args), args.flag("verify_ssl"), args.flag("use_etag")});
+  return cached(context, args.text("path"), saltenv_of(context, args),
+                {checksum_of(args), args.flag("verify_ssl"), args.flag("use_etag")});
 }
 
 Value cache_all(Context& context, const Strings& sources, const std::string& saltenv) {
@@ -84,9 +88,11 @@ Value cache_dir(Context& context, const Args& args) {
   };
   const SaltUrl url = salt_url(args.text("path"), saltenv_of(context, args));
   Value paths = cache_folder(context, url, [&](const std::string& name) {
-    return (!args.flag("include_pat") || matches("include_pat", name)) && !(args.flag("exclude_pat") && matches("exclude_pat", name));
+    return (!args.flag("include_pat") || matches("include_pat", name)) &&
+           !(args.flag("exclude_pat") && matches("exclude_pat", name));
   });
-  for (const std::string& name : args.flag("include_empty") ? context.files->list(url.saltenv, url.path).empty_directories : Strings()) {
+  for (const std::string& name :
+       args.flag("include_empty") ? context.files->list(url.saltenv, url.path).empty_directories : Strings()) {
     host::make_directories(str(paths.as_list().emplace_back(cache_path(context, "salt://" + name, url.saltenv))), 0700);
   }
   return paths;
@@ -95,8 +101,9 @@ Value cache_dir(Context& context, const Args& args) {
 // A path argument, rendered if the call asks for that.
 std::string path_argument(Context& context, const Args& args, std::string_view parameter) {
   if (!args.flag("template")) return args.text(parameter);
-  return context.renderer.render_text(context, args.text("template"), make_source(fmt::format("<{}>", parameter), args.text(parameter)),
-                                      {}, saltenv_of(context, args));
+  return context.renderer.render_text(context, args.text("template"),
+                                      make_source(fmt::format("<{}>", parameter), args.text(parameter)), {},
+                                      saltenv_of(context, args));
 }
 
 // Where a file goes: into `destination` if that is a folder. Nullopt if its parent is missing and may not be made.
@@ -130,7 +137,8 @@ Value get_url(Context& context, const Args& args) {
   if (args["dest"] == "") return cached(context, source, saltenv_of(context, args), options);
   const std::optional<std::string> found = file::fetch(context, source, saltenv_of(context, args), options);
   if (!found) return false;
-  return args["dest"].is_none() ? text_of(*found) : deliver(*found, place_for(source, args.text("dest"), args.flag("makedirs")));
+  return args["dest"].is_none() ? text_of(*found)
+                                : deliver(*found, place_for(source, args.text("dest"), args.flag("makedirs")));
 }
 
 Value get_file_str(Context& context, const Args& args) {
@@ -142,12 +150,15 @@ Value get_template(Context& context, const Args& args) {
   const std::string source = args.text("path");
   const std::string saltenv = saltenv_of(context, args);
   const std::optional<std::string> found = file::fetch(context, source, saltenv);
-  const std::optional<std::string> destination = found ? place_for(source, args.text("dest"), args.flag("makedirs")) : std::nullopt;
+  const std::optional<std::string> destination =
+      found ? place_for(source, args.text("dest"), args.flag("makedirs")) : std::nullopt;
   if (!destination) return "";
-  const SourceRef text = make_source(*found, host::read_file(*found), SaltUrl::parse(source, saltenv).value_or(SaltUrl()).path);
+  const SourceRef text =
+      make_source(*found, host::read_file(*found), SaltUrl::parse(source, saltenv).value_or(SaltUrl()).path);
   Dict variables = args.extra();
   if (const Value more = variables.take("context"); more.is_dict()) variables.update(more.as_dict());
-  host::write_file(*destination, context.renderer.render_text(context, args.text("template"), text, std::move(variables), saltenv));
+  host::write_file(*destination,
+                   context.renderer.render_text(context, args.text("template"), text, std::move(variables), saltenv));
   return *destination;
 }
 
@@ -155,13 +166,17 @@ Value get_dir(Context& context, const Args& args) {
   const SaltUrl url = salt_url(path_argument(context, args, "path"), saltenv_of(context, args));
   const std::string destination = path_argument(context, args, "dest");
   const std::string parent = path::dirname(path::normalize(url.path));
-  const auto target_of = [&](std::string_view name) { return path::join(destination, trim_left(name.substr(parent.size()), "/")); };
+  const auto target_of = [&](std::string_view name) {
+    return path::join(destination, trim_left(name.substr(parent.size()), "/"));
+  };
   const FileServer::Listing listing = context.files->list(url.saltenv, url.path);
   List paths;
   for (const std::string& name : listing.files) {
-    if (const auto found = context.files->find(url.saltenv, name)) paths.push_back(deliver(*found, place_for(name, target_of(name), true)));
+    if (const auto found = context.files->find(url.saltenv, name))
+      paths.push_back(deliver(*found, place_for(name, target_of(name), true)));
   }
-  for (const std::string& name : listing.empty_directories) host::make_directories(str(paths.emplace_back(target_of(name))));
+  for (const std::string& name : listing.empty_directories)
+    host::make_directories(str(paths.emplace_back(target_of(name))));
   return paths;
 }
 
@@ -194,7 +209,9 @@ Value stat_file(Context& context, const Args& args) {
   return !info ? Value() : args.flag("octal") ? Value(fmt::format("{:04o}", info->st_mode & 07777)) : info->st_mode;
 }
 
-Value cache_dest(Context& context, const Args& args) { return cache_path(context, args.text("url"), saltenv_of(context, args)); }
+Value cache_dest(Context& context, const Args& args) {
+  return cache_path(context, args.text("url"), saltenv_of(context, args));
+}
 
 Value is_cached(Context& context, const Args& args) {
   const std::string source = args.text("path");
@@ -215,32 +232,74 @@ constexpr Param kListParams[] = {kSaltenv, {"prefix=''", "Only paths that start 
 constexpr FunctionDef kFunctions[] = {
     {"cp.get_file", "Copy a file to a path.", {kPath, kDest, kSaltenv, kMakedirs, kTemplate, kGzip}, get_file},
     {"cp.get_dir", "Copy a folder into another.", {kFolder, kDest, kSaltenv, kTemplate, kGzip}, get_dir},
-    {"cp.get_url", "Copy a file to a path or to the cache, or return its text.",
-     {kPath, {"dest=''", "Where to put it. Empty for the cache, None for the text."}, kSaltenv, kMakedirs, kHash}, get_url},
+    {"cp.get_url",
+     "Copy a file to a path or to the cache, or return its text.",
+     {kPath, {"dest=''", "Where to put it. Empty for the cache, None for the text."}, kSaltenv, kMakedirs, kHash},
+     get_url},
     {"cp.get_file_str", "The text of a file.", {kPath, kSaltenv}, get_file_str},
-    {"cp.get_template", "Render a template to a path.",
-     {kPath, kDest, {"template='jinja'", "The engine."}, kSaltenv, kMakedirs, {"**kwargs", "Variables for the template."}}, get_template},
-    {"cp.cache_file", "Copy a file to the cache, and return its path there.",
-     {kPath, kSaltenv, kHash, {"verify_ssl=True", "Check the server's certificate."}, {"use_etag=False", "Ask the server whether the cached copy is current."}},
+    {"cp.get_template",
+     "Render a template to a path.",
+     {kPath,
+      kDest,
+      {"template='jinja'", "The engine."},
+      kSaltenv,
+      kMakedirs,
+      {"**kwargs", "Variables for the template."}},
+     get_template},
+    {"cp.cache_file",
+     "Copy a file to the cache, and return its path there.",
+     {kPath,
+      kSaltenv,
+      kHash,
+      {"verify_ssl=True", "Check the server's certificate."},
+      {"use_etag=False", "Ask the server whether the cached copy is current."}},
      cache_file},
-    {"cp.cache_files", "Copy several files to the cache.", {{"paths", "As a list or separated by commas."}, kSaltenv}, cache_files},
-    {"cp.cache_dir", "Copy a folder to the cache.",
-     {kFolder, kSaltenv, {"include_empty=False", "With its empty folders."},
-      {"include_pat=None", "Only paths that match this glob, or E@ and a regular expression."}, {"exclude_pat=None", "Not those that match this."}},
+    {"cp.cache_files",
+     "Copy several files to the cache.",
+     {{"paths", "As a list or separated by commas."}, kSaltenv},
+     cache_files},
+    {"cp.cache_dir",
+     "Copy a folder to the cache.",
+     {kFolder,
+      kSaltenv,
+      {"include_empty=False", "With its empty folders."},
+      {"include_pat=None", "Only paths that match this glob, or E@ and a regular expression."},
+      {"exclude_pat=None", "Not those that match this."}},
      cache_dir},
-    {"cp.cache_master", "Copy a whole environment to the cache.", {kSaltenv},
-     [](Context& context, const Args& args) { return cache_folder(context, {"", saltenv_of(context, args)}, [](const std::string&) { return true; }); }},
+    {"cp.cache_master",
+     "Copy a whole environment to the cache.",
+     {kSaltenv},
+     [](Context& context, const Args& args) {
+       return cache_folder(context, {"", saltenv_of(context, args)}, [](const std::string&) { return true; });
+     }},
     {"cp.cache_dest", "Where a file would be cached.", {{"url", kPath.doc}, kSaltenv}, cache_dest},
     {"cp.is_cached", "The path of a file in the cache, or an empty string.", {kPath, kSaltenv}, is_cached},
     {"cp.hash_file", "The hash of a file, by `hash_type`.", {kPath, kSaltenv}, hash_file},
-    {"cp.stat_file", "The mode of a file.", {kPath, kSaltenv, {"octal=True", "As four digits rather than st_mode."}}, stat_file},
-    {"cp.envs", "The environments of the file roots.", {},
+    {"cp.stat_file",
+     "The mode of a file.",
+     {kPath, kSaltenv, {"octal=True", "As four digits rather than st_mode."}},
+     stat_file},
+    {"cp.envs",
+     "The environments of the file roots.",
+     {},
      [](Context& context, const Args&) { return Value::list_of(context.files->environments()); }},
-    {"cp.list_states", "The names of all SLS files.", {kSaltenv},
-     [](Context& context, const Args& args) { return Value::list_of(list_sls(*context.files, saltenv_of(context, args))); }},
+    {"cp.list_states",
+     "The names of all SLS files.",
+     {kSaltenv},
+     [](Context& context, const Args& args) {
+       return Value::list_of(list_sls(*context.files, saltenv_of(context, args)));
+     }},
     {"cp.list_master", "The files in the file roots.", {}, list_served<&FileServer::Listing::files>, kListParams},
-    {"cp.list_master_dirs", "The folders in the file roots.", {}, list_served<&FileServer::Listing::directories>, kListParams},
-    {"cp.list_master_symlinks", "The links in the file roots, with their targets.", {}, list_served<&FileServer::Listing::symlinks>, kListParams},
+    {"cp.list_master_dirs",
+     "The folders in the file roots.",
+     {},
+     list_served<&FileServer::Listing::directories>,
+     kListParams},
+    {"cp.list_master_symlinks",
+     "The links in the file roots, with their targets.",
+     {},
+     list_served<&FileServer::Listing::symlinks>,
+     kListParams},
 };
 
 }  // namespace

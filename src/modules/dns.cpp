@@ -24,7 +24,9 @@ List dig(const Args& args, const Strings& question) {
   return {};
 }
 
-List records(const Args& args, const Value& name, const std::string& type) { return dig(args, {"-q", str(name), "-t", type}); }
+List records(const Args& args, const Value& name, const std::string& type) {
+  return dig(args, {"-q", str(name), "-t", type});
+}
 
 // Without the aliases that led to them.
 List addresses(const Args& args, const Value& name, int version) {
@@ -95,15 +97,43 @@ constexpr FunctionDef kFunctions[] = {
     {"dig.A", "A name's IPv4 addresses.", {kHost, kServer}, dig_addresses<4>, {}, without_dig},
     {"dig.AAAA", "A name's IPv6 addresses.", {kHost, kServer}, dig_addresses<6>, {}, without_dig},
     {"dig.CNAME", "The name that an alias stands for, or ''.", {kHost, kServer}, canonical_name, {}, without_dig},
-    {"dig.PTR", "The names of an address.", {{"host", "The address."}, kServer}, [](Context&, const Args& args) -> Value { return dig(args, {"-x", args.text("host")}); }, {}, without_dig},
-    {"dig.TXT", "A name's text records.", {kHost, kServer}, [](Context&, const Args& args) -> Value { return records(args, args["host"], "TXT"); }, {}, without_dig},
-    {"dig.NS", "A domain's name servers.", {kDomain, {"resolve=True", "Give their addresses instead of their names."}, kServer}, name_servers, {}, without_dig},
-    {"dig.MX", "A domain's mail servers, each with its preference.", {kDomain, {"resolve=False", "Give their addresses instead of their names."}, kServer}, mail_servers, {}, without_dig},
-    {"dig.check_ip", "Whether a text is an address or a network.", {{"addr", "The text."}}, is_address, {}, without_dig},
+    {"dig.PTR",
+     "The names of an address.",
+     {{"host", "The address."}, kServer},
+     [](Context&, const Args& args) -> Value { return dig(args, {"-x", args.text("host")}); },
+     {},
+     without_dig},
+    {"dig.TXT",
+     "A name's text records.",
+     {kHost, kServer},
+     [](Context&, const Args& args) -> Value { return records(args, args["host"], "TXT"); },
+     {},
+     without_dig},
+    {"dig.NS",
+     "A domain's name servers.",
+     {kDomain, {"resolve=True", "Give their addresses instead of their names."}, kServer},
+     name_servers,
+     {},
+     without_dig},
+    {"dig.MX",
+     "A domain's mail servers, each with its preference.",
+     {kDomain, {"resolve=False", "Give their addresses instead of their names."}, kServer},
+     mail_servers,
+     {},
+     without_dig},
+    {"dig.check_ip",
+     "Whether a text is an address or a network.",
+     {{"addr", "The text."}},
+     is_address,
+     {},
+     without_dig},
     {"dnsutil.check_ip", "Whether a text is an address or a network.", {{"ip_addr", "The text."}}, is_address},
     {"dnsutil.A", "A name's IPv4 addresses, from dig or else from the resolver.", {kHost, kServer}, resolve<4>},
     {"dnsutil.AAAA", "A name's IPv6 addresses, from dig or else from the resolver.", {kHost, kServer}, resolve<6>},
-    {"dnsutil.serial", "A zone's serial number, as YYYYMMDDNN. It is kept in a grain.", {{"zone=''", "The zone."}, {"update=False", "Move it on first."}}, zone_serial},
+    {"dnsutil.serial",
+     "A zone's serial number, as YYYYMMDDNN. It is kept in a grain.",
+     {{"zone=''", "The zone."}, {"update=False", "Move it on first."}},
+     zone_serial},
 };
 
 }  // namespace

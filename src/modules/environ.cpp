@@ -61,15 +61,31 @@ constexpr Param kFalseUnsets{"false_unsets=False", "False removes a variable, in
 constexpr Param kPermanent{"permanent=False", "Windows only.", Support::NoEffect};
 
 constexpr FunctionDef kFunctions[] = {
-    {"environ.get", "The value of an environment variable.", {kKey, kDefault}, [](Context&, const Args& args) { return variable(args["key"], args["default"]); }},
-    {"environ.has_value", "Whether a variable is set.", {kKey, {"value=None", "The value that it must have."}}, has_value},
-    {"environ.item", "The values of some variables, by name.", {{"keys", "A name, or a list of them."}, kDefault}, some_variables},
+    {"environ.get",
+     "The value of an environment variable.",
+     {kKey, kDefault},
+     [](Context&, const Args& args) { return variable(args["key"], args["default"]); }},
+    {"environ.has_value",
+     "Whether a variable is set.",
+     {kKey, {"value=None", "The value that it must have."}},
+     has_value},
+    {"environ.item",
+     "The values of some variables, by name.",
+     {{"keys", "A name, or a list of them."}, kDefault},
+     some_variables},
     {"environ.items", "Every variable.", {}, all_variables},
-    {"environ.setval", "Set a variable for the rest of the job.", {kKey, {"val", "Text, or False."}, kFalseUnsets, kPermanent},
+    {"environ.setval",
+     "Set a variable for the rest of the job.",
+     {kKey, {"val", "Text, or False."}, kFalseUnsets, kPermanent},
      [](Context&, const Args& args) { return assign(args["key"], args["val"], args["false_unsets"].is_true()); }},
-    {"environ.setenv", "Set several variables for the rest of the job.",
-     {{"environ", "Names with their values."}, kFalseUnsets, {"clear_all=False", "Treat every other variable as given False."},
-      {"update_minion=False", "Also tell the minion daemon. A masterless call has none.", Support::NoEffect}, kPermanent}, assign_all},
+    {"environ.setenv",
+     "Set several variables for the rest of the job.",
+     {{"environ", "Names with their values."},
+      kFalseUnsets,
+      {"clear_all=False", "Treat every other variable as given False."},
+      {"update_minion=False", "Also tell the minion daemon. A masterless call has none.", Support::NoEffect},
+      kPermanent},
+     assign_all},
 };
 
 }  // namespace

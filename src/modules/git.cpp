@@ -19,15 +19,21 @@ Value current_branch(Context& context, const Args& args) {
                                      {"ignore_retcode", args["ignore_retcode"]},
                                      {"output_encoding", args["output_encoding"]}});
   const Dict& run = result.as_dict();
-  if (run.get("retcode").truthy()) fail(Fault::Command, "Command 'git rev-parse --abbrev-ref HEAD' failed: {}", run.get("stderr"));
+  if (run.get("retcode").truthy())
+    fail(Fault::Command, "Command 'git rev-parse --abbrev-ref HEAD' failed: {}", run.get("stderr"));
   return run.get("stdout");
 }
 
-constexpr FunctionDef kFunctions[] = {
-    {"git.current_branch", "The branch that is checked out, or HEAD if none is.",
-     {{"cwd", "The checkout."}, {"user=None", "Run git as this user."}, {"password=None", "Windows only.", Support::NoEffect},
-      {"ignore_retcode=False", "Do not log a failure."}, {"output_encoding=None", "The encoding of git's output, if not UTF-8."}},
-     current_branch, {}, without_git}};
+constexpr FunctionDef kFunctions[] = {{"git.current_branch",
+                                       "The branch that is checked out, or HEAD if none is.",
+                                       {{"cwd", "The checkout."},
+                                        {"user=None", "Run git as this user."},
+                                        {"password=None", "Windows only.", Support::NoEffect},
+                                        {"ignore_retcode=False", "Do not log a failure."},
+                                        {"output_encoding=None", "The encoding of git's output, if not UTF-8."}},
+                                       current_branch,
+                                       {},
+                                       without_git}};
 
 }  // namespace
 

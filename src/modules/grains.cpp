@@ -47,7 +47,7 @@ Dict store(Context& context, const Dict& changes, bool none_deletes) {
   Dict stored = host::exists(path) ? read_config_file(path) : Dict();
   for (Dict* grains : {&stored, &context.grains.as_dict()}) {
     for (const auto& [key, value] : changes) {
-      none_deletes && value.is_none() ? grains->erase(key) : grains->set(key, deep_copy(value));
+      none_deletes&& value.is_none() ? grains->erase(key) : grains->set(key, deep_copy(value));
     }
   }
   host::make_directories(path::dirname(path));
@@ -73,13 +73,15 @@ Value assigned(const Value& held, const Assignment& assignment, size_t depth) {
   const std::string_view key = assignment.path[depth];
   if (held.is_list()) {
     List items = held.as_list();
-    auto item = std::ranges::find_if(items, [&](const Value& each) { return each == key || (each.is_dict() && each.as_dict().contains(key)); });
+    auto item = std::ranges::find_if(
+        items, [&](const Value& each) { return each == key || (each.is_dict() && each.as_dict().contains(key)); });
     if (item == items.end()) item = items.emplace(items.end());
     *item = assigned(*item, assignment, depth);
     return items;
   }
   if (!held.is_dict() && !held.is_none() && held != key && !assignment.forces) {
-    fail(Fault::Value, "The key '{}' value is '{}', which is different from the provided key '{}'. Use 'force=True' to overwrite.",
+    fail(Fault::Value,
+         "The key '{}' value is '{}', which is different from the provided key '{}'. Use 'force=True' to overwrite.",
          join(std::span(assignment.path).first(depth), ":"), held, key);
   }
   Dict entries = held.is_dict() ? held.as_dict() : Dict();
@@ -113,7 +115,9 @@ Value set_path(Context& context, const std::string& key, const Assignment& assig
 
 Value set(Context& context, const Args& args) {
   const std::string key = args.text("key");
-  return set_path(context, key, {split(key, args.text("delimiter")), args["val"], args.flag("destructive") && args["val"].is_none(), args.flag("force")});
+  return set_path(context, key,
+                  {split(key, args.text("delimiter")), args["val"], args.flag("destructive") && args["val"].is_none(),
+                   args.flag("force")});
 }
 
 Value unset(Context& context, const Args& args, bool deletes) {
@@ -131,7 +135,8 @@ Value change_list(Context& context, const Args& args, bool appends) {
     return fmt::format("The val {} was {} in the list {}", args["val"], appends ? "already" : "not", key);
   }
   if (!appends) items.erase(found);
-  if (appends) std::ranges::copy(args["val"].is_list() ? args["val"].as_list() : List(1, args["val"]), std::back_inserter(items));
+  if (appends)
+    std::ranges::copy(args["val"].is_list() ? args["val"].as_list() : List(1, args["val"]), std::back_inserter(items));
   return store_at(context, {split(key, args.text("delimiter")), items});
 }
 
@@ -142,34 +147,67 @@ constexpr Param kSanitize = {"sanitize=False", "Hide the machine's names and ser
 constexpr Param kValue = {"val", "The value."};
 constexpr Param kDestructive = {"destructive=False", "A value of None removes the key."};
 constexpr Param kForce = {"force=False", "Also replace a list or mapping, or put one in place of a plain value."};
-constexpr Param kRefresh = {"refresh_pillar=True", "The next call compiles its pillar anew in any case.", Support::NoEffect};
-constexpr Param kGetParams[] = {kKey, kDefault, kDelimiter, {"ordered=True", "Mappings always keep their order.", Support::NoEffect}};
+constexpr Param kRefresh = {"refresh_pillar=True", "The next call compiles its pillar anew in any case.",
+                            Support::NoEffect};
+constexpr Param kGetParams[] = {
+    kKey, kDefault, kDelimiter, {"ordered=True", "Mappings always keep their order.", Support::NoEffect}};
 
 constexpr FunctionDef kFunctions[] = {
     {"grains.get", "One grain.", {}, get, kGetParams},
     {"grains.fetch", "The same as grains.get.", {}, get, kGetParams},
-    {"grains.has_value", "Whether there is such a grain.", {kKey},
+    {"grains.has_value",
+     "Whether there is such a grain.",
+     {kKey},
      [](Context& context, const Args& args) { return Value(traverse(context.grains, args["key"]).has_value()); }},
-    {"grains.equals", "Whether a grain has a value, compared as text.", {kKey, {"value", kValue.doc}},
-     [](Context& context, const Args& args) { return Value(str(traverse(context.grains, args["key"]).value_or("")) == str(args["value"])); }},
-    {"grains.items", "All grains.", {kSanitize},
+    {"grains.equals",
+     "Whether a grain has a value, compared as text.",
+     {kKey, {"value", kValue.doc}},
+     [](Context& context, const Args& args) {
+       return Value(str(traverse(context.grains, args["key"]).value_or("")) == str(args["value"]));
+     }},
+    {"grains.items",
+     "All grains.",
+     {kSanitize},
      [](Context& context, const Args& args) { return Value(sanitized(context.grains.as_dict(), args)); }},
     {"grains.item", "Several grains.", {{"*args", "Their names or paths."}, kDefault, kDelimiter, kSanitize}, item},
-    {"grains.ls", "The names of all grains.", {},
+    {"grains.ls",
+     "The names of all grains.",
+     {},
      [](Context& context, const Args&) { return Value(sorted(context.grains.as_dict().keys())); }},
-    {"grains.filter_by", "Choose an entry of a table by a grain.",
+    {"grains.filter_by",
+     "Choose an entry of a table by a grain.",
      {{"lookup_dict", "The table. Its keys are globs."}, {"grain='os_family'", kKey.doc}},
-     [](Context& context, const Args& args) { return filter_by(context.grains, args["grain"], args); }, kFilterByParams},
-    {"grains.setvals", "Write several grains to the static grains file.", {{"grains", "Values by name."}, kDestructive, kRefresh}, setvals},
-    {"grains.setval", "Write one grain to the static grains file.", {{"key", "Its name."}, kValue, kDestructive, kRefresh},
-     [](Context& context, const Args& args) { return Value(store(context, {{args["key"], args["val"]}}, args.flag("destructive"))); }},
-    {"grains.set", "Write a value at a path in the static grains file.", {kKey, {"val=''", kValue.doc}, kForce, kDestructive, kDelimiter}, set},
-    {"grains.delval", "Set a grain to None.", {kKey, {"destructive=False", "Remove its key too."}, kForce},
+     [](Context& context, const Args& args) { return filter_by(context.grains, args["grain"], args); },
+     kFilterByParams},
+    {"grains.setvals",
+     "Write several grains to the static grains file.",
+     {{"grains", "Values by name."}, kDestructive, kRefresh},
+     setvals},
+    {"grains.setval",
+     "Write one grain to the static grains file.",
+     {{"key", "Its name."}, kValue, kDestructive, kRefresh},
+     [](Context& context, const Args& args) {
+       return Value(store(context, {{args["key"], args["val"]}}, args.flag("destructive")));
+     }},
+    {"grains.set",
+     "Write a value at a path in the static grains file.",
+     {kKey, {"val=''", kValue.doc}, kForce, kDestructive, kDelimiter},
+     set},
+    {"grains.delval",
+     "Set a grain to None.",
+     {kKey, {"destructive=False", "Remove its key too."}, kForce},
      [](Context& context, const Args& args) { return unset(context, args, args.flag("destructive")); }},
-    {"grains.delkey", "Remove a grain.", {kKey, kForce}, [](Context& context, const Args& args) { return unset(context, args, true); }},
-    {"grains.append", "Add to a grain that is a list.", {kKey, kValue, {"convert=False", "Make a list of a grain that is none."}, kDelimiter},
+    {"grains.delkey",
+     "Remove a grain.",
+     {kKey, kForce},
+     [](Context& context, const Args& args) { return unset(context, args, true); }},
+    {"grains.append",
+     "Add to a grain that is a list.",
+     {kKey, kValue, {"convert=False", "Make a list of a grain that is none."}, kDelimiter},
      [](Context& context, const Args& args) { return change_list(context, args, true); }},
-    {"grains.remove", "Take a value from a grain that is a list.", {kKey, kValue, kDelimiter},
+    {"grains.remove",
+     "Take a value from a grain that is a list.",
+     {kKey, kValue, kDelimiter},
      [](Context& context, const Args& args) { return change_list(context, args, false); }},
 };
 

@@ -14,14 +14,15 @@ namespace {
 
 std::string form_encode(const Dict& fields) {
   Strings pairs;
-  for (const auto& [name, value] : fields) pairs.push_back(percent_encode(str(name)) + "=" + percent_encode(str(value)));
+  for (const auto& [name, value] : fields)
+    pairs.push_back(percent_encode(str(name)) + "=" + percent_encode(str(value)));
   return replace_all(join(pairs, "&"), "%20", "+");
 }
 
 http::Headers headers_of(const Args& args) {
   Dict named = args.flag("header_dict") ? args["header_dict"].as_dict() : Dict();
-  const std::string text =
-      args.flag("header_file") ? host::read_file(args.text("header_file")) : join(to_strings(args["header_list"]), "\n");
+  const std::string text = args.flag("header_file") ? host::read_file(args.text("header_file"))
+                                                    : join(to_strings(args["header_list"]), "\n");
   for (const std::string_view line : split_lines(text)) {
     if (const Partition header = partition(line, ":"); header.found) named.set(trim(header.before), trim(header.after));
   }
@@ -65,7 +66,8 @@ Value query(Context& context, const Args& args) {
   const http::Response response = http::send(request_for(context, args));
   const bool is_text = args.flag("decode_body") && utf8::is_valid(response.body);
   const Value body = is_text ? Value(response.body) : Value::bytes(response.body);
-  if (response.status == 0) return args.flag("status") ? Dict{{"status", 0}, {"error", response.error}} : Dict{{"error", response.error}};
+  if (response.status == 0)
+    return args.flag("status") ? Dict{{"status", 0}, {"error", response.error}} : Dict{{"error", response.error}};
   if (!response.error.empty() && (args.flag("raise_error") || response.status < 400)) {
     return Dict{{"status", response.status}, {"error", response.error}, {"body", body}};
   }
@@ -89,7 +91,8 @@ Value query(Context& context, const Args& args) {
 }
 
 constexpr FunctionDef kFunctions[] = {
-    {"http.query", "Send a request. Returns `body`, or `error` if it fails.",
+    {"http.query",
+     "Send a request. Returns `body`, or `error` if it fails.",
      {{"url", "Where to."},
       {"method='GET'", "The HTTP method."},
       {"params=None", "A dict to add as the query string."},

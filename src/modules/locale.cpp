@@ -27,10 +27,19 @@ Value zone_name(Context&, const Args&) {
 
 constexpr FunctionDef kFunctions[] = {
     {"locale.get_locale", "The system's LANG, or ''.", {}, system_locale},
-    {"locale.list_avail", "The locales that are installed.", {}, [](Context&, const Args&) { return Value::list_of(split_lines(ask_tool({{"locale", "-a"}}).out)); }},
+    {"locale.list_avail",
+     "The locales that are installed.",
+     {},
+     [](Context&, const Args&) { return Value::list_of(split_lines(ask_tool({{"locale", "-a"}}).out)); }},
     {"timezone.get_zone", "The system's time zone, such as Europe/Oslo.", {}, zone_name},
-    {"timezone.get_zonecode", "The time zone's abbreviation now, such as CET.", {}, [](Context&, const Args&) -> Value { return format_time(Clock::now(), "%Z"); }},
-    {"timezone.get_offset", "The offset from UTC now, such as +0100.", {}, [](Context&, const Args&) -> Value { return format_time(Clock::now(), "%z"); }},
+    {"timezone.get_zonecode",
+     "The time zone's abbreviation now, such as CET.",
+     {},
+     [](Context&, const Args&) -> Value { return format_time(Clock::now(), "%Z"); }},
+    {"timezone.get_offset",
+     "The offset from UTC now, such as +0100.",
+     {},
+     [](Context&, const Args&) -> Value { return format_time(Clock::now(), "%z"); }},
 };
 
 }  // namespace

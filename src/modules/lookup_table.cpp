@@ -10,7 +10,8 @@ namespace {
 Value matching_entry(const Dict& table, const std::optional<Value>& found) {
   for (const Value& candidate : !found ? List() : found->is_list() ? found->as_list() : List(1, *found)) {
     const std::string text = str(candidate);
-    const auto* entry = std::ranges::find_if(table, [&](const Dict::Entry& each) { return glob_match(str(each.key), text); });
+    const auto* entry =
+        std::ranges::find_if(table, [&](const Dict::Entry& each) { return glob_match(str(each.key), text); });
     if (entry != table.end() && !entry->value.is_none()) return entry->value;
   }
   return {};

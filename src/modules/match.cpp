@@ -16,7 +16,8 @@ bool matches(Context& context, const Args& args, std::string_view type, const Va
 
 Value choose(Context& context, const Args& args, const Dict& table, const Value& fallback) {
   for (const auto& [expression, chosen] : table) {
-    if (expression.is_bool() ? expression.is_false() : !matches(context, args, args.text("tgt_type"), expression)) continue;
+    if (expression.is_bool() ? expression.is_false() : !matches(context, args, args.text("tgt_type"), expression))
+      continue;
     if (!args.flag("merge")) return chosen;
     if (!args["merge"].is_dict()) Args::reject("merge", "filter_by merge argument must be a dictionary.");
     if (chosen.is_none()) return args["merge"];
@@ -52,34 +53,66 @@ constexpr Param kTarget = {"tgt", "The expression."};
 constexpr Param kMinion = {"minion_id=None", "Match this id instead of the minion's."};
 constexpr Param kDelimiter = {"delimiter=':'", "What separates the parts of the key."};
 constexpr Param kType = {"tgt_type='compound'", "The matcher."};
-constexpr Param kChoiceParams[] = {kType, kMinion, {"merge=None", "A mapping to merge over the choice."}, {"merge_lists=False", "In that merge, join lists."}};
+constexpr Param kChoiceParams[] = {kType,
+                                   kMinion,
+                                   {"merge=None", "A mapping to merge over the choice."},
+                                   {"merge_lists=False", "In that merge, join lists."}};
 
 constexpr FunctionDef kFunctions[] = {
-    {"match.glob", "Whether the minion id matches a glob.", {kTarget, kMinion},
+    {"match.glob",
+     "Whether the minion id matches a glob.",
+     {kTarget, kMinion},
      [](Context& context, const Args& args) { return Value(matches(context, args, "glob", args["tgt"])); }},
-    {"match.pcre", "Whether the minion id matches a regular expression.", {kTarget, kMinion},
+    {"match.pcre",
+     "Whether the minion id matches a regular expression.",
+     {kTarget, kMinion},
      [](Context& context, const Args& args) { return Value(matches(context, args, "pcre", args["tgt"])); }},
-    {"match.list", "Whether the minion id is in a list.", {kTarget, kMinion},
+    {"match.list",
+     "Whether the minion id is in a list.",
+     {kTarget, kMinion},
      [](Context& context, const Args& args) { return Value(matches(context, args, "list", args["tgt"])); }},
-    {"match.compound", "Whether the minion matches a compound expression.", {kTarget, kMinion},
+    {"match.compound",
+     "Whether the minion matches a compound expression.",
+     {kTarget, kMinion},
      [](Context& context, const Args& args) { return Value(matches(context, args, "compound", args["tgt"])); }},
-    {"match.ipcidr", "Whether the minion has an address in a subnet.", {kTarget},
+    {"match.ipcidr",
+     "Whether the minion has an address in a subnet.",
+     {kTarget},
      [](Context& context, const Args& args) { return Value(matches(context, args, "ipcidr", args["tgt"])); }},
-    {"match.grain", "Whether a grain matches a glob.", {kTarget, kDelimiter},
+    {"match.grain",
+     "Whether a grain matches a glob.",
+     {kTarget, kDelimiter},
      [](Context& context, const Args& args) { return Value(matches(context, args, "grain", args["tgt"])); }},
-    {"match.grain_pcre", "Whether a grain matches a regular expression.", {kTarget, kDelimiter},
+    {"match.grain_pcre",
+     "Whether a grain matches a regular expression.",
+     {kTarget, kDelimiter},
      [](Context& context, const Args& args) { return Value(matches(context, args, "grain_pcre", args["tgt"])); }},
-    {"match.pillar", "Whether a pillar value matches a glob.", {kTarget, kDelimiter},
+    {"match.pillar",
+     "Whether a pillar value matches a glob.",
+     {kTarget, kDelimiter},
      [](Context& context, const Args& args) { return Value(matches(context, args, "pillar", args["tgt"])); }},
-    {"match.pillar_pcre", "Whether a pillar value matches a regular expression.", {kTarget, kDelimiter},
+    {"match.pillar_pcre",
+     "Whether a pillar value matches a regular expression.",
+     {kTarget, kDelimiter},
      [](Context& context, const Args& args) { return Value(matches(context, args, "pillar_pcre", args["tgt"])); }},
-    {"match.filter_by", "The first entry of a table whose key targets the minion.",
-     {{"lookup", "The table."}, kChoiceParams[0], kChoiceParams[1], kChoiceParams[2], kChoiceParams[3],
+    {"match.filter_by",
+     "The first entry of a table whose key targets the minion.",
+     {{"lookup", "The table."},
+      kChoiceParams[0],
+      kChoiceParams[1],
+      kChoiceParams[2],
+      kChoiceParams[3],
       {"default='default'", "The entry to take if none does."}},
      filter_by},
-    {"match.ifelse", "The value after the first expression that targets the minion.",
-     {{"*args", "Expressions and values in turn, then the value to fall back on."}}, ifelse, kChoiceParams},
-    {"match.search_by", "The keys of a table whose expressions target the minion.", {{"lookup", "Lists of expressions by key."}, kType, kMinion}, search_by},
+    {"match.ifelse",
+     "The value after the first expression that targets the minion.",
+     {{"*args", "Expressions and values in turn, then the value to fall back on."}},
+     ifelse,
+     kChoiceParams},
+    {"match.search_by",
+     "The keys of a table whose expressions target the minion.",
+     {{"lookup", "Lists of expressions by key."}, kType, kMinion},
+     search_by},
 };
 
 }  // namespace

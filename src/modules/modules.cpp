@@ -14,6 +14,7 @@ void add_match_functions(Registry& registry);
 void add_pillar_functions(Registry& registry);
 void add_saltutil_functions(Registry& registry);
 void add_slsutil_functions(Registry& registry);
+void add_state_request_functions(Registry& registry);
 void add_state_run_functions(Registry& registry);
 void add_state_show_functions(Registry& registry);
 void add_sys_functions(Registry& registry);
@@ -53,6 +54,7 @@ void add_modules([[maybe_unused]] Registry& registry) {
   add_pillar_functions(registry);
   add_saltutil_functions(registry);
   add_slsutil_functions(registry);
+  add_state_request_functions(registry);
   add_state_run_functions(registry);
   add_state_show_functions(registry);
   add_sys_functions(registry);

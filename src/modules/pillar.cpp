@@ -26,11 +26,12 @@ Value merged_over_default(Context& context, const Args& args, const Value& found
   const Value& fallback = args["default"];
   if (fallback.is_list() && found.is_list()) return with_missing_items(fallback.as_list(), found.as_list());
   if (fallback.is_dict() && found.is_dict()) {
-    const Value lists = args["merge_nested_lists"].is_none() ? context.option("pillar_merge_lists") : args["merge_nested_lists"];
+    const Value lists =
+        args["merge_nested_lists"].is_none() ? context.option("pillar_merge_lists") : args["merge_nested_lists"];
     return merge(fallback.as_dict(), found.as_dict(), "recurse", lists.truthy());
   }
-  log::error("pillar.get: the value of '{}' is of type '{}' and the default of type '{}'. Merge will be skipped.", args["key"],
-             found.type_name(), fallback.type_name());
+  log::error("pillar.get: the value of '{}' is of type '{}' and the default of type '{}'. Merge will be skipped.",
+             args["key"], found.type_name(), fallback.type_name());
   return found;
 }
 
@@ -84,8 +85,9 @@ Value keys(Context& context, const Args& args) {
 
 Value file_exists(Context& context, const Args& args) {
   LocalRoots roots(context.opts.as_dict(), "pillar_roots");
-  return std::ranges::any_of(args.flag("saltenv") ? Strings{args.text("saltenv")} : roots.environments(),
-                             [&](const std::string& saltenv) { return roots.find(saltenv, args.text("path")).has_value(); });
+  return std::ranges::any_of(
+      args.flag("saltenv") ? Strings{args.text("saltenv")} : roots.environments(),
+      [&](const std::string& saltenv) { return roots.find(saltenv, args.text("path")).has_value(); });
 }
 
 constexpr Param kKey = {"key", "Path to the value, such as app:db:port."};
@@ -93,14 +95,15 @@ constexpr Param kDelimiter = {"delimiter=':'", "What separates the parts of the 
 constexpr Param kUnmask = {"unmask=None", "Values are never masked.", Support::NoEffect};
 constexpr Param kPillarenv = {"pillarenv=None", "Compile the pillar of this environment."};
 constexpr Param kSaltenv = {"saltenv=None", "The same, under `pillarenv_from_saltenv`."};
-constexpr Param kGetParams[] = {kKey,
-                                {"default=''", "Returned if there is no such key."},
-                                {"merge=False", "Merge the value over the default."},
-                                {"merge_nested_lists=None", "In that merge, join lists. Default: `pillar_merge_lists`."},
-                                kDelimiter,
-                                kPillarenv,
-                                kSaltenv,
-                                kUnmask};
+constexpr Param kGetParams[] = {
+    kKey,
+    {"default=''", "Returned if there is no such key."},
+    {"merge=False", "Merge the value over the default."},
+    {"merge_nested_lists=None", "In that merge, join lists. Default: `pillar_merge_lists`."},
+    kDelimiter,
+    kPillarenv,
+    kSaltenv,
+    kUnmask};
 constexpr Param kItemsParams[] = {{"*args", "Only these keys."},
                                   {"pillar=None", "Values to merge over the pillar."},
                                   {"pillar_enc=None", "Renderer that decrypts `pillar`.", Support::Refused},
@@ -113,20 +116,36 @@ constexpr FunctionDef kFunctions[] = {
     {"pillar.fetch", "The same as pillar.get.", {}, get, kGetParams},
     {"pillar.items", "The whole pillar.", {}, items, kItemsParams},
     {"pillar.data", "The same as pillar.items.", {}, items, kItemsParams},
-    {"pillar.obfuscate", "The pillar, with each value replaced by its type.", {},
-     [](Context& context, const Args& args) { return obfuscated(deep_copy(items(context, args))); }, kItemsParams},
-    {"pillar.ls", "The pillar's top-level keys.", {},
-     [](Context& context, const Args& args) { return Value(items(context, args).as_dict().keys()); }, kItemsParams},
-    {"pillar.item", "Several values of the pillar, by path.",
-     {{"*args", "The paths."}, {"default=None", "Stands for a missing one."}, {"delimiter=None", kDelimiter.doc}, kPillarenv, kSaltenv, kUnmask},
+    {"pillar.obfuscate",
+     "The pillar, with each value replaced by its type.",
+     {},
+     [](Context& context, const Args& args) { return obfuscated(deep_copy(items(context, args))); },
+     kItemsParams},
+    {"pillar.ls",
+     "The pillar's top-level keys.",
+     {},
+     [](Context& context, const Args& args) { return Value(items(context, args).as_dict().keys()); },
+     kItemsParams},
+    {"pillar.item",
+     "Several values of the pillar, by path.",
+     {{"*args", "The paths."},
+      {"default=None", "Stands for a missing one."},
+      {"delimiter=None", kDelimiter.doc},
+      kPillarenv,
+      kSaltenv,
+      kUnmask},
      item},
     {"pillar.raw", "The whole pillar, or one top-level key.", {{"key=None", "That key."}, kUnmask}, raw},
     {"pillar.keys", "The keys of a mapping in the pillar.", {kKey, kDelimiter, kUnmask}, keys},
-    {"pillar.file_exists", "Whether the pillar roots have a file.",
-     {{"path", "Relative to the roots."}, {"saltenv=None", "Look in this environment only."}}, file_exists},
-    {"pillar.filter_by", "Choose an entry of a table by a pillar value.",
+    {"pillar.file_exists",
+     "Whether the pillar roots have a file.",
+     {{"path", "Relative to the roots."}, {"saltenv=None", "Look in this environment only."}},
+     file_exists},
+    {"pillar.filter_by",
+     "Choose an entry of a table by a pillar value.",
      {{"lookup_dict", "The table. Its keys are globs."}, {"pillar", kKey.doc}},
-     [](Context& context, const Args& args) { return filter_by(context.pillar, args["pillar"], args); }, kFilterByParams},
+     [](Context& context, const Args& args) { return filter_by(context.pillar, args["pillar"], args); },
+     kFilterByParams},
 };
 
 }  // namespace

@@ -6,9 +6,10 @@
 #include "host/files.h"
 #include "host/path.h"
 #include "modules/file/fetch.h"
-#include "value/interim.h"
 #include "value/nested.h"
 #include "value/order.h"
+#include "value/text.h"
+#include "value/wrap.h"
 
 namespace brine {
 namespace {

@@ -24,19 +24,26 @@ Value scan_host_keys(Context&, const Args& args) {
   List entries;
   for (const std::string_view line : split_lines(report)) {
     const Views fields = split_words(line);
-    const std::optional<std::string> key = fields.size() == 3 && fields[0] != "#" ? base64_decode(fields[2]) : std::nullopt;
+    const std::optional<std::string> key =
+        fields.size() == 3 && fields[0] != "#" ? base64_decode(fields[2]) : std::nullopt;
     if (!key) continue;
-    entries.emplace_back(Dict{{"hostname", fields[0]}, {"key", fields[2]}, {"enc", fields[1]}, {"fingerprint", fingerprint(*key, algorithm)}});
+    entries.emplace_back(Dict{{"hostname", fields[0]},
+                              {"key", fields[2]},
+                              {"enc", fields[1]},
+                              {"fingerprint", fingerprint(*key, algorithm)}});
   }
   return entries.empty() ? Value() : entries;
 }
 
-constexpr FunctionDef kFunctions[] = {
-    {"ssh.recv_known_host_entries", "The keys that an SSH server offers, or None.",
-     {{"hostname", "The server."}, {"enc=None", "Only this type of key."}, {"port=None", "Its port, if not 22."},
-      {"hash_known_hosts=True", "Hash the host's name in each entry."}, {"timeout=5", "Seconds to wait for it."},
-      {"fingerprint_hash_type=None", "The hash for fingerprints, if not sha256."}},
-     scan_host_keys}};
+constexpr FunctionDef kFunctions[] = {{"ssh.recv_known_host_entries",
+                                       "The keys that an SSH server offers, or None.",
+                                       {{"hostname", "The server."},
+                                        {"enc=None", "Only this type of key."},
+                                        {"port=None", "Its port, if not 22."},
+                                        {"hash_known_hosts=True", "Hash the host's name in each entry."},
+                                        {"timeout=5", "Seconds to wait for it."},
+                                        {"fingerprint_hash_type=None", "The hash for fingerprints, if not sha256."}},
+                                       scan_host_keys}};
 
 }  // namespace
 

@@ -64,13 +64,21 @@ Value matching_processes(Context&, const Args& args) {
 }
 
 constexpr FunctionDef kFunctions[] = {
-    {"status.time", "The local time.", {{"format='%A, %d. %B %Y %I:%M%p'", "As for strftime."}},
+    {"status.time",
+     "The local time.",
+     {{"format='%A, %d. %B %Y %I:%M%p'", "As for strftime."}},
      [](Context&, const Args& args) -> Value { return format_time(Clock::now(), args.text("format")); }},
     {"status.uptime", "How long the machine has been up.", {}, uptime},
     {"status.loadavg", "The load averages.", {}, load_averages},
     {"status.meminfo", "The figures in /proc/meminfo.", {}, memory},
-    {"status.nproc", "The number of processors.", {}, [](Context& context, const Args&) { return context.grain("num_cpus"); }},
-    {"status.pid", "The ids of the processes whose command line matches, a line each.", {{"sig", "A regular expression."}}, matching_processes},
+    {"status.nproc",
+     "The number of processors.",
+     {},
+     [](Context& context, const Args&) { return context.grain("num_cpus"); }},
+    {"status.pid",
+     "The ids of the processes whose command line matches, a line each.",
+     {{"sig", "A regular expression."}},
+     matching_processes},
 };
 
 }  // namespace

@@ -24,8 +24,9 @@ std::vector<const Registered<Def>*> chosen(Context& context, const List& pattern
   std::vector<const Registered<Def>*> records;
   for (const auto& entry : table_of<Def>(context)) {
     const bool is_wanted = wanted.empty() || std::ranges::any_of(wanted, [&](const std::string& pattern) {
-      return pattern.empty() || glob_match(pattern, entry.first) || partition(entry.first, ".").before == trim_right(pattern, ".");
-    });
+                             return pattern.empty() || glob_match(pattern, entry.first) ||
+                                    partition(entry.first, ".").before == trim_right(pattern, ".");
+                           });
     if (is_wanted && (with_unavailable || !entry.second.unavailable(context))) records.push_back(&entry.second);
   }
   std::ranges::sort(records, {}, [](const Registered<Def>* record) { return record->def.name; });
@@ -54,7 +55,8 @@ template <typename Def>
 Value doc(Context& context, const Args& args) {
   Dict docs;
   for (const Registered<Def>* record : chosen<Def>(context, args.rest(), args.flag("unavailable"))) {
-docs.set(record->def.name, describe_record(record->def));}
+    docs.set(record->def.name, describe_record(record->def));
+  }
   return docs;
 }
 
@@ -68,7 +70,8 @@ Value list_functions(Context& context, const Args& args) {
 template <typename Def>
 Value list_modules(Context& context, const Args& args) {
   Dict names;
-  for (const Registered<Def>* record : chosen<Def>(context, args.rest())) names.set(partition(record->def.name, ".").before, true);
+  for (const Registered<Def>* record : chosen<Def>(context, args.rest()))
+    names.set(partition(record->def.name, ".").before, true);
   return sorted(names.keys());
 }
 
@@ -94,7 +97,8 @@ Value argspec(Context& context, const Args& args) {
 Value list_renderers(Context& /*context*/, const Args& args) {
   Strings names = Renderers::names();
   std::erase_if(names, [&](const std::string& name) {
-    return !args.rest().empty() && std::ranges::none_of(args.rest(), [&](const Value& glob) { return glob_match(str(glob), name); });
+    return !args.rest().empty() &&
+           std::ranges::none_of(args.rest(), [&](const Value& glob) { return glob_match(str(glob), name); });
   });
   return Value::list_of(names);
 }
@@ -113,7 +117,9 @@ constexpr FunctionDef kFunctions[] = {
     {"sys.list_renderers", "List renderers.", {{"*args", "Globs. With none, all."}}, list_renderers},
     {"sys.argspec", "The parameters of execution functions.", {kPattern}, argspec<FunctionDef>},
     {"sys.state_argspec", "The parameters of state functions.", {kPattern}, argspec<StateDef>},
-    {"sys.reload_modules", "Nothing to do: whether a function is available is asked at each call.", {},
+    {"sys.reload_modules",
+     "Nothing to do: whether a function is available is asked at each call.",
+     {},
      [](Context&, const Args&) { return Value(true); }},
 };
 

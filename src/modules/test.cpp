@@ -64,7 +64,7 @@ Value provider(Context& context, const Args& args) {
   if (module == "pkg") return context.has_function("pkg.install") ? "aptpkg" : "";
   if (module == "service") return context.grain("init") == "systemd" ? "systemd_service" : "debian_service";
   const Dict renamed = {{"cmd", "cmdmod"}, {"group", "groupadd"}, {"random", "mod_random"}, {"shadow", "linux_shadow"},
-                        {"sys", "sysmod"}, {"user", "useradd"}, {"log", "logmod"}};
+                        {"sys", "sysmod"}, {"user", "useradd"},   {"log", "logmod"}};
   for (const auto& [name, function] : context.registry.functions()) {
     if (partition(name, ".").before == module && !function.unavailable(context)) return renamed.get(module, module);
   }
@@ -73,39 +73,81 @@ Value provider(Context& context, const Args& args) {
 
 constexpr Param kRest{"*args", "Anything."};
 constexpr Param kKeywords{"**kwargs", "Anything."};
-constexpr std::initializer_list<Param> kHashParams = {{"size=9999999999", "The highest number."}, {"hash_type=None", "The hash, if not that of the `hash_type` option."}};
+constexpr std::initializer_list<Param> kHashParams = {
+    {"size=9999999999", "The highest number."}, {"hash_type=None", "The hash, if not that of the `hash_type` option."}};
 
 constexpr FunctionDef kFunctions[] = {
     {"test.ping", "True, to show that the minion answers.", {}, [](Context&, const Args&) -> Value { return true; }},
     {"test.true", "True.", {}, [](Context&, const Args&) -> Value { return true; }},
     {"test.false", "False.", {}, [](Context&, const Args&) -> Value { return false; }},
-    {"test.echo", "Return the argument.", {{"text", "Anything."}}, [](Context&, const Args& args) { return args["text"]; }},
-    {"test.outputter", "Return the argument, to try an outputter on it.", {{"data", "Anything."}}, [](Context&, const Args& args) { return args["data"]; }},
+    {"test.echo",
+     "Return the argument.",
+     {{"text", "Anything."}},
+     [](Context&, const Args& args) { return args["text"]; }},
+    {"test.outputter",
+     "Return the argument, to try an outputter on it.",
+     {{"data", "Anything."}},
+     [](Context&, const Args& args) { return args["data"]; }},
     {"test.sleep", "Wait, then return True.", {{"length", "Seconds."}}, sleep},
-    {"test.rand_sleep", "Wait for a random time, then return True.", {{"max=60", "The most seconds."}}, sleep_at_random},
+    {"test.rand_sleep",
+     "Wait for a random time, then return True.",
+     {{"max=60", "The most seconds."}},
+     sleep_at_random},
     {"test.random_hash", "The hash of a random number.", kHashParams, random_hash},
     {"test.rand_str", "The same as test.random_hash.", kHashParams, random_hash},
-    {"test.version", "The version of Salt that Brine follows.", {}, [](Context&, const Args&) -> Value { return kSaltVersion; }},
-    {"test.arg", "Return the arguments as they arrived.", {kRest, kKeywords},
-     [](Context&, const Args& args) -> Value { return Dict{{"args", Value::tuple(args.rest())}, {"kwargs", args.extra()}}; }},
-    {"test.arg_clean", "Return the arguments, without the keywords that describe the job.", {kRest, kKeywords},
-     [](Context&, const Args& args) -> Value { return Dict{{"args", Value::tuple(args.rest())}, {"kwargs", user_keywords(args.extra())}}; }},
-    {"test.arg_repr", "Return the arguments as Python would print them.", {kRest, kKeywords},
-     [](Context&, const Args& args) -> Value { return Dict{{"args", repr(Value::tuple(args.rest()))}, {"kwargs", repr(args.extra())}}; }},
+    {"test.version",
+     "The version of Salt that Brine follows.",
+     {},
+     [](Context&, const Args&) -> Value { return kSaltVersion; }},
+    {"test.arg",
+     "Return the arguments as they arrived.",
+     {kRest, kKeywords},
+     [](Context&, const Args& args) -> Value {
+       return Dict{{"args", Value::tuple(args.rest())}, {"kwargs", args.extra()}};
+     }},
+    {"test.arg_clean",
+     "Return the arguments, without the keywords that describe the job.",
+     {kRest, kKeywords},
+     [](Context&, const Args& args) -> Value {
+       return Dict{{"args", Value::tuple(args.rest())}, {"kwargs", user_keywords(args.extra())}};
+     }},
+    {"test.arg_repr",
+     "Return the arguments as Python would print them.",
+     {kRest, kKeywords},
+     [](Context&, const Args& args) -> Value {
+       return Dict{{"args", repr(Value::tuple(args.rest()))}, {"kwargs", repr(args.extra())}};
+     }},
     {"test.arg_type", "Return the types of the arguments.", {kRest, kKeywords}, argument_types},
-    {"test.kwarg", "Return the keyword arguments.", {kKeywords}, [](Context&, const Args& args) -> Value { return args.extra(); }},
+    {"test.kwarg",
+     "Return the keyword arguments.",
+     {kKeywords},
+     [](Context&, const Args& args) -> Value { return args.extra(); }},
     {"test.retcode", "Set the job's exit status.", {{"code=42", "The status."}}, set_retcode},
-    {"test.exception", "Fail.", {{"message='Test Exception'", "The error's text."}},
+    {"test.exception",
+     "Fail.",
+     {{"message='Test Exception'", "The error's text."}},
      [](Context&, const Args& args) -> Value { fail(Fault::Command, "{}", args["message"]); }},
     {"test.assertion", "Fail unless the argument is true.", {{"assertion", "Anything."}}, assertion},
-    {"test.cross_test", "Call another function.", {{"func", "Its name."}, {"args=None", "A list of its arguments."}},
+    {"test.cross_test",
+     "Call another function.",
+     {{"func", "Its name."}, {"args=None", "A list of its arguments."}},
      [](Context& context, const Args& args) { return context.call(args.text("func"), listify(args["args"])); }},
-    {"test.try", "Call another function, and return None if it fails.",
-     {{"module", "Its name."}, {"return_try_exception=False", "Return the error instead of None."}, {"**kwargs", "Its arguments."}}, try_call},
-    {"test.conf_test", "The `test.foo` option.", {}, [](Context& context, const Args&) { return context.call("config.option", {"test.foo"}); }},
+    {"test.try",
+     "Call another function, and return None if it fails.",
+     {{"module", "Its name."},
+      {"return_try_exception=False", "Return the error instead of None."},
+      {"**kwargs", "Its arguments."}},
+     try_call},
+    {"test.conf_test",
+     "The `test.foo` option.",
+     {},
+     [](Context& context, const Args&) { return context.call("config.option", {"test.foo"}); }},
     {"test.get_opts", "The minion's configuration.", {}, [](Context& context, const Args&) { return context.opts; }},
     {"test.opts_pkg", "The minion's configuration, with its grains.", {}, options_and_grains},
-    {"test.provider", "The name that Salt has for the provider of a module, or '' if there is none.", {{"module", "Such as `pkg`."}}, provider},
+    {"test.provider",
+     "The name that Salt has for the provider of a module, or '' if there is none.",
+     {{"module", "Such as `pkg`."}},
+     provider},
 };
 
 }  // namespace

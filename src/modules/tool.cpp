@@ -25,7 +25,8 @@ host::Finished run_tool(Context& context, host::Command command) {
   host::Finished done = ask_tool(std::move(command));
   context.retcode() = done.status;
   if (done.status != 0) {
-    log::error("Command '{}' failed with return code {}: {}", program, done.status, done.err.empty() ? done.out : done.err);
+    log::error("Command '{}' failed with return code {}: {}", program, done.status,
+               done.err.empty() ? done.out : done.err);
   }
   return done;
 }
@@ -33,7 +34,8 @@ host::Finished run_tool(Context& context, host::Command command) {
 bool is_booted_with_systemd() { return host::exists("/run/systemd/system"); }
 
 Strings in_own_scope(Context& context, Strings argv) {
-  const bool in_service = is_booted_with_systemd() && contains(host::try_read_file("/proc/self/cgroup").value_or(""), ".service");
+  const bool in_service =
+      is_booted_with_systemd() && contains(host::try_read_file("/proc/self/cgroup").value_or(""), ".service");
   if (in_service && context.call("config.get", {"systemd.scope", true}).truthy()) {
     argv.insert(argv.begin(), {"systemd-run", "--quiet", "--scope", "--"});
   }

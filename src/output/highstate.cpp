@@ -4,8 +4,9 @@
 
 #include "base/error.h"
 #include "output/outputters.h"
-#include "value/interim.h"
+#include "value/format.h"
 #include "value/order.h"
+#include "value/wrap.h"
 
 namespace brine::output {
 namespace {
@@ -157,7 +158,7 @@ class Report {
     const std::string name = palette_.defused(entry.name);
     const Value tabular = options_.get("state_tabular");
     if (tabular.is_str()) {
-      out_ += text::brace_format(
+      out_ += brace_format(
                   tabular.as_str(),
                   List{palette_[color], name, entry.module, entry.function, word, palette_["ENDC"], entry.result}, {}) +
               '\n';

@@ -12,7 +12,10 @@ namespace {
 class Nested {
  public:
   Nested(std::string& out, const Palette& palette, bool has_failed)
-      : out_(out), palette_(palette), list_color_(has_failed ? "RED" : "GREEN"), key_color_(has_failed ? "RED" : "CYAN") {}
+      : out_(out),
+        palette_(palette),
+        list_color_(has_failed ? "RED" : "GREEN"),
+        key_color_(has_failed ? "RED" : "CYAN") {}
 
   void show(const Value& data, size_t indent, std::string_view bullet, int depth) {
     if (depth > kMostNesting) fail(Fault::Recursion, "maximum recursion depth exceeded in the output");
@@ -51,7 +54,12 @@ class Nested {
 
   void line(size_t indent, std::string_view color, std::string_view bullet, std::string_view text,
             std::string_view suffix = "") {
-    out_.append(indent, ' ').append(palette_[color]).append(bullet).append(text).append(palette_["ENDC"]).append(suffix);
+    out_.append(indent, ' ')
+        .append(palette_[color])
+        .append(bullet)
+        .append(text)
+        .append(palette_["ENDC"])
+        .append(suffix);
     out_ += '\n';
   }
 

@@ -23,7 +23,8 @@ std::string nested(const Request& request) {
 std::string as_json(const Request& request) {
   const Value indent = request.options.get("output_indent", 4);
   json::DumpOptions options{.sort_keys = indent == "pretty"};
-  if (indent == "pretty" || (indent.is_int() && indent.as_int() >= 0)) options.set({{"indent", indent.is_int() ? indent : 4}});
+  if (indent == "pretty" || (indent.is_int() && indent.as_int() >= 0))
+    options.set({{"indent", indent.is_int() ? indent : 4}});
   return json::dump(request.data, options);
 }
 
@@ -80,7 +81,8 @@ std::string keys(const Request& request) {
     if (!members->is_dict() && !members->is_list()) return nested(request);
     out += palette.paint(fmt::format("LIGHT_{}", group.color), fmt::format("{} Keys:", group.heading)) + '\n';
     for (const Value& name : sorted(iterate(*members))) {
-      const std::string line = members->is_dict() ? fmt::format("{}:  {}", name, members->as_dict().at(name)) : str(name);
+      const std::string line =
+          members->is_dict() ? fmt::format("{}:  {}", name, members->as_dict().at(name)) : str(name);
       out += palette.paint(group.color, palette.defused(line)) + '\n';
     }
   }

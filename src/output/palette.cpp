@@ -7,11 +7,12 @@ namespace brine::output {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> kCodes[] = {
-    {"BLACK", "0;30"},      {"DARK_GRAY", "0;1;30"},    {"RED", "0;31"},           {"LIGHT_RED", "0;1;31"},
-    {"GREEN", "0;32"},      {"LIGHT_GREEN", "0;1;32"},  {"YELLOW", "0;33"},        {"LIGHT_YELLOW", "0;1;33"},
-    {"BLUE", "0;34"},       {"LIGHT_BLUE", "0;1;34"},   {"MAGENTA", "0;35"},       {"LIGHT_MAGENTA", "0;1;35"},
-    {"CYAN", "0;36"},       {"LIGHT_CYAN", "0;1;36"},   {"LIGHT_GRAY", "0;37"},    {"WHITE", "0;1;37"},
-    {"DEFAULT_COLOR", "0;39"}, {"ENDC", "0;0"}};
+    {"BLACK", "0;30"},        {"DARK_GRAY", "0;1;30"},    {"RED", "0;31"},
+    {"LIGHT_RED", "0;1;31"},  {"GREEN", "0;32"},          {"LIGHT_GREEN", "0;1;32"},
+    {"YELLOW", "0;33"},       {"LIGHT_YELLOW", "0;1;33"}, {"BLUE", "0;34"},
+    {"LIGHT_BLUE", "0;1;34"}, {"MAGENTA", "0;35"},        {"LIGHT_MAGENTA", "0;1;35"},
+    {"CYAN", "0;36"},         {"LIGHT_CYAN", "0;1;36"},   {"LIGHT_GRAY", "0;37"},
+    {"WHITE", "0;1;37"},      {"DEFAULT_COLOR", "0;39"},  {"ENDC", "0;0"}};
 
 }  // namespace
 

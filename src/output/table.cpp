@@ -3,8 +3,8 @@
 
 #include "base/utf8.h"
 #include "output/outputters.h"
-#include "value/interim.h"
 #include "value/order.h"
+#include "value/text.h"
 
 namespace brine::output {
 namespace {

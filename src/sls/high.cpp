@@ -71,6 +71,11 @@ class HighBuilder {
     if (!file.document.data.is_dict()) return report(file, {}, "SLS {} does not render to a dictionary", file.sls);
 
     Dict& declared = file.document.data.as_dict();
+    for (const std::string key : {"include", "exclude", "extends"}) {
+      if (file.sls != kSingleTemplate || !declared.contains(key)) continue;
+      return report(file, {key}, "The '{}' declaration found on '{}' is invalid when rendering single templates", key,
+                    file.sls);
+    }
     const Value includes = declared.take("include").value_or(List());
     if (const std::optional<Value> extensions = declared.take("extend")) add_extensions(file, *extensions);
     if (const std::optional<Value> exclusions = declared.take("exclude")) add_exclusions(file, *exclusions);

@@ -24,6 +24,9 @@ struct HighData {
 // Renders the named SLS files (lists of names or globs, by environment) and all that they include.
 HighData render_high(Context& context, const Dict& matches);
 
+// The name of an SLS that is given as text, and so may not refer to others.
+inline constexpr std::string_view kSingleTemplate = "<template-str>";
+
 // The same for one file that lies in no environment.
 HighData render_high(Context& context, const SourceRef& source, std::string_view sls);
 

@@ -10,7 +10,9 @@ namespace brine {
 namespace cmd {
 namespace {
 
-bool is_stateful(const Args& args) { return args["stateful"].is_true() || (args["stateful"].is_list() && args.flag("stateful")); }
+bool is_stateful(const Args& args) {
+  return args["stateful"].is_true() || (args["stateful"].is_list() && args.flag("stateful"));
+}
 
 // The command that `stateful: [test_name: ...]` gives for dry runs.
 std::optional<std::string> dry_run_command(const Args& args) {
@@ -115,7 +117,8 @@ Outcome run_line(Context& context, const Args& args, const std::string& name) {
   if (args.flag("root")) options.update({{"root", args["root"]}, {"binds", args["binds"]}});
   const Value result = context.call(args.flag("root") ? "cmd.run_chroot" : "cmd.run_all", {}, options);
   Dict& run = result.as_dict();
-  if (args.flag("ignore_timeout") && run.get("retcode") == Value(1) && contains(str(run.get("stdout")), "Timed out after")) {
+  if (args.flag("ignore_timeout") && run.get("retcode") == Value(1) &&
+      contains(str(run.get("stdout")), "Timed out after")) {
     run.set("retcode", 0);
   }
   return {!run.get("retcode").truthy(), fmt::format("Command \"{}\" run", name), result};
@@ -144,7 +147,8 @@ Outcome run_script(Context& context, const Args& args, const std::string& name) 
 
 Plan plan_run(Context& context, const Args& args) {
   const std::string name = args.text("name");
-  return plan_command(context, args, would("Command \"{}\" would have been executed", name).with_change("cmd", name), run_line);
+  return plan_command(context, args, would("Command \"{}\" would have been executed", name).with_change("cmd", name),
+                      run_line);
 }
 
 Plan plan_script(Context& context, const Args& args) {
@@ -158,10 +162,16 @@ Plan plan_script(Context& context, const Args& args) {
 
 Plan plan_nothing(Context&, const Args&) { return ok(""); }
 
-constexpr Param kStateful{"stateful=False", "The command reports its own changes, as JSON or as `changed=yes comment=...` on its last line. A list with `test_name` gives a command for dry runs."};
+constexpr Param kStateful{"stateful=False",
+                          "The command reports its own changes, as JSON or as `changed=yes comment=...` on its last "
+                          "line. A list with `test_name` gives a command for dry runs."};
 
 constexpr std::initializer_list<Param> kRunParams = {
-    {"name", "The command line, which the shell runs."}, kCwd, {"root=None", "Run it in this root folder."}, kBinds, kStateful,
+    {"name", "The command line, which the shell runs."},
+    kCwd,
+    {"root=None", "Run it in this root folder."},
+    kBinds,
+    kStateful,
     {"ignore_timeout=False", "Count a command that ran out of time as a success."}};
 
 constexpr std::initializer_list<Param> kScriptParams = {
@@ -178,7 +188,8 @@ constexpr StateDef kStates[] = {
     {"cmd.wait", "Run a command only when a watched state has changed.", kRunParams, plan_nothing, plan_run, kOptions},
     {"cmd.watch", "The same as cmd.wait.", kRunParams, plan_nothing, plan_run, kOptions},
     {"cmd.script", "Fetch a script and run it.", kScriptParams, plan_script, plan_script, kOptions},
-    {"cmd.wait_script", "Fetch and run a script only when a watched state has changed.", kScriptParams, plan_nothing, plan_script, kOptions},
+    {"cmd.wait_script", "Fetch and run a script only when a watched state has changed.", kScriptParams, plan_nothing,
+     plan_script, kOptions},
 };
 
 }  // namespace

@@ -34,14 +34,16 @@ Plan plan_setenv(Context& context, const Args& args) {
             [] { return ok("Environ values were already set with the correct values"); }};
   }
   return {ok("Environ values will be changed").with_changes(changes), [&context, &args, wanted] {
-            const Value set = context.call("environ.setenv", {wanted, args["false_unsets"], args["clear_all"], args["update_minion"]});
+            const Value set = context.call("environ.setenv",
+                                           {wanted, args["false_unsets"], args["clear_all"], args["update_minion"]});
             if (!set.truthy()) return failed("Failed to set environ variables").blame("value");
             return ok("Environ values were set").with_changes(set);
           }};
 }
 
 constexpr StateDef kStates[] = {
-    {"environ.setenv", "Set environment variables for the rest of the run.",
+    {"environ.setenv",
+     "Set environment variables for the rest of the run.",
      {{"name", "The variable's name, unless `value` is a dict."},
       {"value", "Text, False, or a dict of names with those."},
       {"false_unsets=False", "False removes a variable, instead of emptying it."},

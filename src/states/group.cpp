@@ -33,7 +33,8 @@ Dict differences(const Args& args, const Dict& group) {
   if (args.flag("gid") && group.get("gid") != Value(args.integer("gid"))) changes.set("gid", args.integer("gid"));
   const std::set<std::string> members = names_in(group.get("members"));
   if (!args["members"].is_none() && names_in(args["members"]) != members) {
-    changes.set(args.flag("members") ? "members" : "delusers", args.flag("members") ? args["members"] : group.get("members"));
+    changes.set(args.flag("members") ? "members" : "delusers",
+                args.flag("members") ? args["members"] : group.get("members"));
   }
   if (const List users = select_users(args["addusers"], members, false); !users.empty()) changes.set("addusers", users);
   if (const List users = select_users(args["delusers"], members, true); !users.empty()) changes.set("delusers", users);
@@ -43,7 +44,8 @@ Dict differences(const Args& args, const Dict& group) {
 // Returns what still differs afterwards.
 Dict bring_into_line(Context& context, const Args& args, const Dict& wanted) {
   const std::string name = args.text("name");
-  if (wanted.contains("gid")) context.call("group.chgid", {name, wanted.get("gid")}, {{"non_unique", args["non_unique"]}});
+  if (wanted.contains("gid"))
+    context.call("group.chgid", {name, wanted.get("gid")}, {{"non_unique", args["non_unique"]}});
   if (wanted.contains("members")) context.call("group.members", {name, join(comma_list(wanted.get("members")), ",")});
   for (const Value& user : listify(wanted.get("addusers"))) context.call("group.adduser", {name, user});
   for (const Value& user : listify(wanted.get("delusers"))) context.call("group.deluser", {name, user});
@@ -54,7 +56,8 @@ Outcome create(Context& context, const Args& args) {
   const std::string name = args.text("name");
   if (args.flag("gid") && !args.flag("non_unique")) {
     if (const std::optional<host::Group> holder = host::group_with_id(args.integer("gid"))) {
-      return failed("Group {} is not present but gid {} is already taken by group {}", name, args["gid"], holder->name).blame("gid");
+      return failed("Group {} is not present but gid {} is already taken by group {}", name, args["gid"], holder->name)
+          .blame("gid");
     }
   }
   Dict keywords;
@@ -68,7 +71,9 @@ Outcome create(Context& context, const Args& args) {
 
 Plan plan_present(Context& context, const Args& args) {
   if (!args["members"].is_none() && !(args["addusers"].is_none() && args["delusers"].is_none())) {
-    return failed(R"(Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together. )").blame("members");
+    return failed(
+               R"(Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together. )")
+        .blame("members");
   }
   if (!select_users(args["addusers"], names_in(args["delusers"]), true).empty()) {
     return failed("Error. Same user(s) can not be added and deleted simultaneously").blame("delusers");
@@ -90,7 +95,8 @@ Plan plan_absent(Context& context, const Args& args) {
   if (group_info(context, args).empty()) return ok("Group not present");
   const std::string name = args.text("name");
   return {would("Group {} is set for removal", name), [&context, &args, name]() -> Outcome {
-            if (!context.call("group.delete", {name}, {{"local", args["local"]}}).truthy()) return failed("Failed to remove group {}", name);
+            if (!context.call("group.delete", {name}, {{"local", args["local"]}}).truthy())
+              return failed("Failed to remove group {}", name);
             return ok("Removed group {}", name).with_change(name, "");
           }};
 }
@@ -99,10 +105,16 @@ constexpr Param kName{"name", "The group."};
 constexpr Param kLocal{"local=False", "Consider only local groups, and use libuser's tools."};
 
 constexpr StateDef kStates[] = {
-    {"group.present", "Create a group, or bring one into line.",
-     {kName, {"gid=None", "Its id. By default, the next free one."}, {"system=False", "Choose an id from the system's range."},
-      {"addusers=None", "Users who must be members."}, {"delusers=None", "Users who must not be."}, {"members=None", "All of its members, instead of `addusers` and `delusers`."},
-      {"non_unique=False", "Allow an id that is taken."}, kLocal},
+    {"group.present",
+     "Create a group, or bring one into line.",
+     {kName,
+      {"gid=None", "Its id. By default, the next free one."},
+      {"system=False", "Choose an id from the system's range."},
+      {"addusers=None", "Users who must be members."},
+      {"delusers=None", "Users who must not be."},
+      {"members=None", "All of its members, instead of `addusers` and `delusers`."},
+      {"non_unique=False", "Allow an id that is taken."},
+      kLocal},
      plan_present},
     {"group.absent", "Delete a group.", {kName, kLocal}, plan_absent},
 };

@@ -23,7 +23,8 @@ bool reports_success(const Value& returned, int depth = 0) {
 
 // Keys that mean something to a state are passed with "m_" in front.
 std::string key_for(std::string_view parameter) {
-  const bool is_taken = parameter == "name" || parameter == "names" || parameter == "fun" || parameter == "state" || parameter == "saltenv";
+  const bool is_taken = parameter == "name" || parameter == "names" || parameter == "fun" || parameter == "state" ||
+                        parameter == "saltenv";
   return fmt::format("{}{}", is_taken ? "m_" : "", parameter);
 }
 
@@ -56,7 +57,8 @@ Outcome call_by_name(Context& context, const std::string& name, const Dict& data
     if (!given && !param.fallback && !call.keywords.contains(param.name)) {
       missing.push_back(key_for(param.name));
     } else if (before_rest) {
-      call.positional.push_back(given ? *given : call.keywords.take(param.name).value_or(param.fallback.value_or(Value())));
+      call.positional.push_back(given ? *given
+                                      : call.keywords.take(param.name).value_or(param.fallback.value_or(Value())));
     } else if (given) {
       call.keywords.set(param.name, *given);
     }
@@ -65,7 +67,8 @@ Outcome call_by_name(Context& context, const std::string& name, const Dict& data
   call.positional.insert(call.positional.end(), rest.as_list().begin(), rest.as_list().end());
   try {
     const Value returned = context.call(name, std::move(call.positional), std::move(call.keywords));
-    return Outcome{reports_success(returned), fmt::format("Module function {} executed", name)}.with_change("ret", returned);
+    return Outcome{reports_success(returned), fmt::format("Module function {} executed", name)}.with_change("ret",
+                                                                                                            returned);
   } catch (const Error& error) {
     return failed("Module function {} threw an exception. Exception: {}", name, error.message());
   }
@@ -73,7 +76,8 @@ Outcome call_by_name(Context& context, const std::string& name, const Dict& data
 
 Plan plan_named_function(Context& context, const std::string& name, const Dict& data) {
   if (!context.has_function(name)) return failed("Module function {} is not available", name).blame("name");
-  return {would("Module function {} is set to execute", name), [&context, name, data] { return call_by_name(context, name, data); }};
+  return {would("Module function {} is set to execute", name),
+          [&context, name, data] { return call_by_name(context, name, data); }};
 }
 
 // The newer syntax: each key is a function, perhaps with ":label" after it, and holds a list of its arguments.
@@ -106,10 +110,12 @@ Outcome call_each(Context& context, const Dict& calls) {
     try {
       const Value returned = call_with_list(context, function_of(key), arguments);
       if (reports_success(returned)) {
-        successes.push_back(fmt::format("{}: {}", key, returned.is_dict() ? returned.as_dict().get("comment", "Success") : returned));
+        successes.push_back(
+            fmt::format("{}: {}", key, returned.is_dict() ? returned.as_dict().get("comment", "Success") : returned));
         outcome.changes.as_dict().set(key, returned);
       } else if (returned.is_dict()) {
-        failures.push_back(fmt::format("'{}' failed: {}", key, returned.as_dict().get("comment", "(error message N/A)")));
+        failures.push_back(
+            fmt::format("'{}' failed: {}", key, returned.as_dict().get("comment", "(error message N/A)")));
       } else {
         failures.push_back(fmt::format("'{}': {}", key, returned));
       }
@@ -136,8 +142,9 @@ Plan plan_listed_functions(Context& context, const Dict& calls) {
     (context.has_function(function_of(call.key)) ? available : missing).push_back(function_of(call.key));
   }
   const auto plural = [](const Strings& names) { return names.size() > 1 ? "s" : ""; };
-  Outcome outcome = missing.empty() ? would("Function{} {} to be executed.", plural(available), join(available, ", "))
-                                    : failed("Unavailable function{}: {}.", plural(missing), join(missing, ", ")).blame(missing[0]);
+  Outcome outcome = missing.empty()
+                        ? would("Function{} {} to be executed.", plural(available), join(available, ", "))
+                        : failed("Unavailable function{}: {}.", plural(missing), join(missing, ", ")).blame(missing[0]);
   outcome.extra.set("name", calls.keys());
   if (!missing.empty()) return outcome;
   return {std::move(outcome), [&context, calls] { return call_each(context, calls); }};
@@ -145,7 +152,9 @@ Plan plan_listed_functions(Context& context, const Dict& calls) {
 
 Plan plan_run(Context& context, const Args& args) {
   const Dict data = user_keywords(args.extra());
-  const auto is_function = [](const Dict::Entry& entry) { return entry.key.is_str() && contains(entry.key.as_str(), "."); };
+  const auto is_function = [](const Dict::Entry& entry) {
+    return entry.key.is_str() && contains(entry.key.as_str(), ".");
+  };
   if (!data.empty() && std::all_of(data.begin(), data.end(), is_function)) {
     log::debug("Using new style module.run syntax: {}", context.state->low().get("__id__"));
     return plan_listed_functions(context, data);
@@ -157,7 +166,9 @@ Plan plan_run(Context& context, const Args& args) {
 constexpr std::initializer_list<Param> kParams = {
     {"name", "In the older syntax, the function to call."},
     {"returner=None", "Send what it returns to this returner.", Support::Refused},
-    {"**kwargs", "Functions, each with a list of its arguments. In the older syntax, the arguments of `name`, with `m_` before `name`, `names`, `fun`, `state` and `saltenv`."}};
+    {"**kwargs",
+     "Functions, each with a list of its arguments. In the older syntax, the arguments of `name`, with `m_` before "
+     "`name`, `names`, `fun`, `state` and `saltenv`."}};
 
 Plan plan_nothing(Context&, const Args&) { return ok(""); }
 

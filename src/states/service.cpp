@@ -13,7 +13,9 @@ class Service {
 
   const std::string& name() const { return name_; }
   const Args& args() const { return args_; }
-  bool is_offline() const { return context_.has_function("service.offline") && context_.call("service.offline").truthy(); }
+  bool is_offline() const {
+    return context_.has_function("service.offline") && context_.call("service.offline").truthy();
+  }
   bool is_available() const { return context_.call("service.available", {name_}).truthy(); }
   bool is_running() const { return context_.call("service.status", {name_, args_["sig"]}).truthy(); }
   bool is_enabled() const { return context_.call("service.enabled", {name_}).truthy(); }
@@ -53,13 +55,15 @@ Plan::Action explaining_failure(Plan::Action action) {
 }
 
 Outcome not_available(const Service& service, bool result) {
-  return Outcome{result, fmt::format("The named service {} is not available", service.name())}.blame(result ? "" : "name");
+  return Outcome{result, fmt::format("The named service {} is not available", service.name())}.blame(result ? ""
+                                                                                                            : "name");
 }
 
 // An earlier state of a dry run may be the one that would install it.
 Plan plan_for_missing(const Service& service, std::string_view would_be, bool result) {
-  return {would("Service {} not present; if created in this state run, it would have been {}", service.name(), would_be),
-          [outcome = not_available(service, result)] { return outcome; }};
+  return {
+      would("Service {} not present; if created in this state run, it would have been {}", service.name(), would_be),
+      [outcome = not_available(service, result)] { return outcome; }};
 }
 
 std::string_view boot_word(bool enable) { return enable ? "enabled" : "disabled"; }
@@ -81,9 +85,12 @@ Outcome switch_boot(const Service& service, bool enable, std::optional<bool> run
   } catch (const Error& error) {
     complaint = ". Additional information follows:\n\n" + error.message();
   }
-  const std::string_view aside = !running ? "but the service was already running" : !*running ? "and the service is dead"
-                                 : enable ? "but the service is running" : "and is running";
-  return failed("Failed when setting service {} to {}start at boot, {}{}", service.name(), enable ? "" : "not ", aside, complaint)
+  const std::string_view aside = !running    ? "but the service was already running"
+                                 : !*running ? "and the service is dead"
+                                 : enable    ? "but the service is running"
+                                             : "and is running";
+  return failed("Failed when setting service {} to {}start at boot, {}{}", service.name(), enable ? "" : "not ", aside,
+                complaint)
       .with_changes(outcome.changes);
 }
 
@@ -94,7 +101,8 @@ Plan plan_boot_switch(const Service& service, bool enable) {
 
 Plan plan_boot(Context& context, const Args& args, bool enable) {
   const Service service(context, args);
-  if (!service.is_available()) return enable ? plan_for_missing(service, "enabled", false) : not_available(service, true);
+  if (!service.is_available())
+    return enable ? plan_for_missing(service, "enabled", false) : not_available(service, true);
   if (service.is_enabled() != enable) return plan_boot_switch(service, enable);
   return ok("Service {} is already {}, and is in the desired state", service.name(), boot_word(enable));
 }
@@ -161,7 +169,9 @@ Plan after_unmasking(const Plan& unmask, const Plan& main) {
 Plan plan_running_or_dead(Context& context, const Args& args, bool run) {
   const Service service(context, args);
   if (args.given("enabled")) {
-    return failed(R"(Service {} uses non-existent option "enabled".  Perhaps "enable" option was intended?)", service.name()).blame("enabled");
+    return failed(R"(Service {} uses non-existent option "enabled".  Perhaps "enable" option was intended?)",
+                  service.name())
+        .blame("enabled");
   }
   if (service.is_offline()) return ok("Running in OFFLINE mode. Nothing to do");
   if (!service.is_available()) return plan_for_missing(service, run ? "started" : "stopped", !run);
@@ -188,9 +198,11 @@ Plan plan_reaction(const Service& service, Reaction reaction) {
 Plan plan_restart(Context& context, const Args& args) {
   const Service service(context, args);
   if (!service.is_running()) return plan_reaction(service, {"start", "start", "started"});
-  if (args.flag("reload") && args.flag("force")) return plan_reaction(service, {"force_reload", "forcefully reload", "forcefully reloaded"});
+  if (args.flag("reload") && args.flag("force"))
+    return plan_reaction(service, {"force_reload", "forcefully reload", "forcefully reloaded"});
   if (args.flag("reload")) return plan_reaction(service, {"reload", "reload", "reloaded"});
-  if (args.flag("full_restart") && service.can("full_restart")) return plan_reaction(service, {"full_restart", "fully restart", "fully restarted"});
+  if (args.flag("full_restart") && service.can("full_restart"))
+    return plan_reaction(service, {"full_restart", "fully restart", "fully restarted"});
   return plan_reaction(service, {"restart", "restart", "restarted"});
 }
 
@@ -222,16 +234,38 @@ constexpr std::initializer_list<Param> kActivityParams = {
     {"enabled=None", "A common slip for `enable`, so it fails."}};
 
 constexpr StateDef kStates[] = {
-    {"service.running", "Start a service if it is stopped, and restart it when a watched state has changed.", kActivityParams,
-     [](Context& context, const Args& args) { return plan_running_or_dead(context, args, true); }, plan_restart, kOptions},
+    {"service.running", "Start a service if it is stopped, and restart it when a watched state has changed.",
+     kActivityParams, [](Context& context, const Args& args) { return plan_running_or_dead(context, args, true); },
+     plan_restart, kOptions},
     {"service.dead", "Stop a service if it is running.", kActivityParams,
-     [](Context& context, const Args& args) { return plan_running_or_dead(context, args, false); }, plan_stop, kOptions},
-    {"service.enabled", "Have a service start at boot.", {kName}, [](Context& context, const Args& args) { return plan_boot(context, args, true); }, refuse_watch, kOptions},
-    {"service.disabled", "Keep a service from starting at boot.", {kName}, [](Context& context, const Args& args) { return plan_boot(context, args, false); }, refuse_watch, kOptions},
-    {"service.masked", "Keep a systemd unit from being started at all.", {kName, kRuntime},
-     [](Context& context, const Args& args) { return plan_mask(context, args.text("name"), args.flag("runtime"), true); }, refuse_watch},
-    {"service.unmasked", "Let a masked systemd unit be started again.", {kName, kRuntime},
-     [](Context& context, const Args& args) { return plan_mask(context, args.text("name"), args.flag("runtime"), false); }, refuse_watch},
+     [](Context& context, const Args& args) { return plan_running_or_dead(context, args, false); }, plan_stop,
+     kOptions},
+    {"service.enabled",
+     "Have a service start at boot.",
+     {kName},
+     [](Context& context, const Args& args) { return plan_boot(context, args, true); },
+     refuse_watch,
+     kOptions},
+    {"service.disabled",
+     "Keep a service from starting at boot.",
+     {kName},
+     [](Context& context, const Args& args) { return plan_boot(context, args, false); },
+     refuse_watch,
+     kOptions},
+    {"service.masked",
+     "Keep a systemd unit from being started at all.",
+     {kName, kRuntime},
+     [](Context& context, const Args& args) {
+       return plan_mask(context, args.text("name"), args.flag("runtime"), true);
+     },
+     refuse_watch},
+    {"service.unmasked",
+     "Let a masked systemd unit be started again.",
+     {kName, kRuntime},
+     [](Context& context, const Args& args) {
+       return plan_mask(context, args.text("name"), args.flag("runtime"), false);
+     },
+     refuse_watch},
 };
 
 }  // namespace

@@ -6,15 +6,18 @@
 namespace brine {
 namespace {
 
-Value pretended_changes() { return Dict{{"testing", Dict{{"old", "Unchanged"}, {"new", "Something pretended to change"}}}}; }
+Value pretended_changes() {
+  return Dict{{"testing", Dict{{"old", "Unchanged"}, {"new", "Something pretended to change"}}}};
+}
 
 Plan previewed_as(Outcome preview, Outcome outcome) {
   return {std::move(preview), [outcome = std::move(outcome)] { return outcome; }};
 }
 
 Plan plan_succeed_with_changes(Context&, const Args& args) {
-  return previewed_as(would("If we weren't testing, this would be successful with changes").with_changes(pretended_changes()),
-                      {true, args["comment"], pretended_changes()});
+  return previewed_as(
+      would("If we weren't testing, this would be successful with changes").with_changes(pretended_changes()),
+      {true, args["comment"], pretended_changes()});
 }
 
 Plan plan_fail_without_changes(Context&, const Args& args) {
@@ -22,12 +25,14 @@ Plan plan_fail_without_changes(Context&, const Args& args) {
 }
 
 Plan plan_fail_with_changes(Context&, const Args& args) {
-  return previewed_as(would("If we weren't testing, this would be failed with changes").with_changes(pretended_changes()),
-                      {false, args["comment"], pretended_changes()});
+  return previewed_as(
+      would("If we weren't testing, this would be failed with changes").with_changes(pretended_changes()),
+      {false, args["comment"], pretended_changes()});
 }
 
 [[noreturn]] void reject_option(std::string_view name, std::string_view wanted) {
-  Args::reject(name, fmt::format("You have specified the state option '{}' with invalid arguments. It must be {}", name, wanted));
+  Args::reject(name, fmt::format("You have specified the state option '{}' with invalid arguments. It must be {}", name,
+                                 wanted));
 }
 
 bool decide(const Args& args, std::string_view name) {
@@ -100,7 +105,9 @@ Plan plan_watch(Context& context, const Args&) {
   const Dict& low = context.state->low();
   const Value changes = low.get("changes");
   return Outcome{low.get("result", true).truthy(), low.get("comment", "Watch statement fired."),
-                 changes.is_dict() ? changes : changes.is_false() ? Dict() : Dict{{"Requisites with changes", changed}}};
+                 changes.is_dict()    ? changes
+                 : changes.is_false() ? Dict()
+                                      : Dict{{"Requisites with changes", changed}}};
 }
 
 constexpr Param kName{"name", "Any text."};
@@ -109,22 +116,58 @@ constexpr Param kFailure{"comment='Failure!'", "The comment to report."};
 constexpr Param kAnything{"**kwargs", "Accepted, so that a tree can keep data here."};
 
 constexpr StateDef kStates[] = {
-    {"test.nop", "Succeed and change nothing.", {kName, kAnything}, [](Context&, const Args&) -> Plan { return ok("Success!"); }, plan_watch},
-    {"test.succeed_without_changes", "Succeed and report no changes.", {kName, kSuccess, kAnything},
-     [](Context&, const Args& args) -> Plan { return Outcome{true, args["comment"]}; }, plan_watch},
-    {"test.succeed_with_changes", "Succeed and report a made-up change.", {kName, kSuccess, kAnything}, plan_succeed_with_changes, plan_watch},
-    {"test.fail_without_changes", "Fail and report no changes.", {kName, kFailure, kAnything}, plan_fail_without_changes, plan_watch},
-    {"test.fail_with_changes", "Fail and report a made-up change.", {kName, kFailure, kAnything}, plan_fail_with_changes, plan_watch},
-    {"test.configurable_test_state", "Report whatever the arguments say.",
-     {kName, {"changes=True", "True, False or 'Random'."}, {"result=True", "True, False or 'Random'."}, {"comment=''", "The comment to report."},
-      {"warnings=None", "A warning to report, or a list of them."}, {"allow_test_mode_failure=False", "Let `result: False` fail a dry run too."}},
-     plan_configurable, plan_watch},
-    {"test.show_notification", "Show a message.", {kName, {"text=None", "The message."}, kAnything}, plan_notification, plan_watch},
-    {"test.check_pillar", "Fail unless pillar has these keys, with values of these types.",
-     {kName, {"present=None", "Keys that must have any value."}, {"boolean=None", "Keys that must be booleans."}, {"integer=None", "Keys that must be integers."},
-      {"string=None", "Keys that must be strings."}, {"listing=None", "Keys that must be lists."}, {"dictionary=None", "Keys that must be dicts."},
+    {"test.nop",
+     "Succeed and change nothing.",
+     {kName, kAnything},
+     [](Context&, const Args&) -> Plan { return ok("Success!"); },
+     plan_watch},
+    {"test.succeed_without_changes",
+     "Succeed and report no changes.",
+     {kName, kSuccess, kAnything},
+     [](Context&, const Args& args) -> Plan { return Outcome{true, args["comment"]}; },
+     plan_watch},
+    {"test.succeed_with_changes",
+     "Succeed and report a made-up change.",
+     {kName, kSuccess, kAnything},
+     plan_succeed_with_changes,
+     plan_watch},
+    {"test.fail_without_changes",
+     "Fail and report no changes.",
+     {kName, kFailure, kAnything},
+     plan_fail_without_changes,
+     plan_watch},
+    {"test.fail_with_changes",
+     "Fail and report a made-up change.",
+     {kName, kFailure, kAnything},
+     plan_fail_with_changes,
+     plan_watch},
+    {"test.configurable_test_state",
+     "Report whatever the arguments say.",
+     {kName,
+      {"changes=True", "True, False or 'Random'."},
+      {"result=True", "True, False or 'Random'."},
+      {"comment=''", "The comment to report."},
+      {"warnings=None", "A warning to report, or a list of them."},
+      {"allow_test_mode_failure=False", "Let `result: False` fail a dry run too."}},
+     plan_configurable,
+     plan_watch},
+    {"test.show_notification",
+     "Show a message.",
+     {kName, {"text=None", "The message."}, kAnything},
+     plan_notification,
+     plan_watch},
+    {"test.check_pillar",
+     "Fail unless pillar has these keys, with values of these types.",
+     {kName,
+      {"present=None", "Keys that must have any value."},
+      {"boolean=None", "Keys that must be booleans."},
+      {"integer=None", "Keys that must be integers."},
+      {"string=None", "Keys that must be strings."},
+      {"listing=None", "Keys that must be lists."},
+      {"dictionary=None", "Keys that must be dicts."},
       {"verbose=False", "List the keys that passed too."}},
-     plan_check_pillar, plan_watch},
+     plan_check_pillar,
+     plan_watch},
 };
 
 }  // namespace

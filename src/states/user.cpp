@@ -75,7 +75,8 @@ class Account {
     if (is_set("uid") && user.get("uid") != Value(args_.integer("uid"))) changes.set("uid", args_["uid"]);
     const Value primary = primary_group();
     if (!primary.is_none() && user.get("gid") != Value(group_id(str(primary)))) changes.set("gid", primary);
-    if (const std::optional<Strings> groups = groups_to_set(user, primary)) changes.set("groups", Value::list_of(*groups));
+    if (const std::optional<Strings> groups = groups_to_set(user, primary))
+      changes.set("groups", Value::list_of(*groups));
     const Value home = args_.flag("home") ? args_["home"] : user.get("home");
     if (home != user.get("home")) changes.set("home", home);
     if (args_.flag("createhome") && !host::is_directory(str(home))) changes.set("homeDoesNotExist", home);
@@ -89,7 +90,8 @@ class Account {
 
   Outcome create() const {
     Dict keywords = {{"name", name_}, {"groups", groups_.empty() ? Value() : Value::list_of(groups_)}};
-    for (const char* parameter : {"uid", "gid", "home", "shell", "unique", "system", "createhome", "nologinit", "local", "usergroup"}) {
+    for (const char* parameter :
+         {"uid", "gid", "home", "shell", "unique", "system", "createhome", "nologinit", "local", "usergroup"}) {
       keywords.set(parameter, args_[parameter]);
     }
     for (const char* field : kGecosFields) keywords.set(field, args_.optional_text(field));
@@ -98,12 +100,15 @@ class Account {
     Dict changes = user_info(context_, args_);
     if (!args_.flag("createhome")) changes.set("home", "");
     apply_to_shadow(shadow_differences(true));
-    if (args_.flag("password") || args_.flag("empty_password")) changes.set("password", args_.flag("empty_password") ? "" : kRedacted);
+    if (args_.flag("password") || args_.flag("empty_password"))
+      changes.set("password", args_.flag("empty_password") ? "" : kRedacted);
     for (const AgeField& field : kAgeFields) {
-      if (args_.flag(field.parameter) || (field.parameter == "date" && is_set("date"))) changes.set(field.parameter, args_[field.parameter]);
+      if (args_.flag(field.parameter) || (field.parameter == "date" && is_set("date")))
+        changes.set(field.parameter, args_[field.parameter]);
     }
     if (const Dict left = shadow_differences(); !left.empty()) {
-      return failed("User {} created but failed to set {}", name_, join(to_strings(left.keys()), ", ")).with_changes(changes);
+      return failed("User {} created but failed to set {}", name_, join(to_strings(left.keys()), ", "))
+          .with_changes(changes);
     }
     return ok("New user {} created", name_).with_changes(changes);
   }
@@ -164,18 +169,21 @@ class Account {
   }
 
   Dict shadow_differences(bool is_new = false) const {
-    const bool sets_age = std::any_of(std::begin(kAgeFields), std::end(kAgeFields), [&](const AgeField& field) { return is_set(field.parameter); });
+    const bool sets_age = std::any_of(std::begin(kAgeFields), std::end(kAgeFields),
+                                      [&](const AgeField& field) { return is_set(field.parameter); });
     if (!sets_age && !args_.flag("password") && !args_.flag("empty_password") && !is_set("password_lock")) return {};
     const Dict entry = shadow();
     const std::string hash = str(entry.get("passwd"));
     Dict changes;
     if (needs_password(hash, is_new)) changes.set("passwd", kRedacted);
-    if (args_.flag("empty_password") && !hash.empty() && !(hash == "!" && args_.flag("password_lock"))) changes.set("empty_password", true);
+    if (args_.flag("empty_password") && !hash.empty() && !(hash == "!" && args_.flag("password_lock")))
+      changes.set("empty_password", true);
     const bool replaces_hash = !changes.empty();
     for (const AgeField& field : kAgeFields) {
       if (!is_set(field.parameter) || (field.parameter == "expire" && !args_.flag("expire"))) continue;
       const bool is_disturbed = field.parameter == "date" && replaces_hash;
-      if (is_disturbed || entry.get(field.shadow_key) != Value(days_in(args_, field.parameter))) changes.set(field.parameter, args_[field.parameter]);
+      if (is_disturbed || entry.get(field.shadow_key) != Value(days_in(args_, field.parameter)))
+        changes.set(field.parameter, args_[field.parameter]);
     }
     if (is_set("password_lock") && args_.flag("password_lock") != (hash.starts_with('!') && !replaces_hash)) {
       changes.set("password_lock", args_["password_lock"]);
@@ -186,12 +194,15 @@ class Account {
   void apply_to_shadow(const Dict& wanted) const {
     if (wanted.contains("passwd")) {
       const Value password = args_.text("password");
-      context_.call("shadow.set_password", {name_, args_.flag("hash_password") ? context_.call("shadow.gen_password", {password}) : password});
+      context_.call("shadow.set_password",
+                    {name_, args_.flag("hash_password") ? context_.call("shadow.gen_password", {password}) : password});
     }
     if (wanted.contains("empty_password")) context_.call("shadow.del_password", {name_});
-    if (wanted.contains("password_lock")) context_.call(args_.flag("password_lock") ? "shadow.lock_password" : "shadow.unlock_password", {name_});
+    if (wanted.contains("password_lock"))
+      context_.call(args_.flag("password_lock") ? "shadow.lock_password" : "shadow.unlock_password", {name_});
     for (const AgeField& field : kAgeFields) {
-      if (wanted.contains(field.parameter)) context_.call(fmt::format("shadow.set_{}", field.parameter), {name_, days_in(args_, field.parameter)});
+      if (wanted.contains(field.parameter))
+        context_.call(fmt::format("shadow.set_{}", field.parameter), {name_, days_in(args_, field.parameter)});
     }
   }
 
@@ -202,7 +213,8 @@ class Account {
                             std::find(std::begin(kGecosFields), std::end(kGecosFields), key) != std::end(kGecosFields);
       if (is_plain) context_.call(fmt::format("user.ch{}", key), {name_, value});
     }
-    if (wanted.contains("groups")) context_.call("user.chgroups", {name_, wanted.get("groups"), !args_.flag("remove_groups")});
+    if (wanted.contains("groups"))
+      context_.call("user.chgroups", {name_, wanted.get("groups"), !args_.flag("remove_groups")});
     if (wanted.contains("homeDoesNotExist")) make_home(str(wanted.get("homeDoesNotExist")));
   }
 
@@ -211,7 +223,9 @@ class Account {
     const Dict user = user_info(context_, args_);
     host::make_directories(home, 0755);
     const host::Descriptor folder = host::open_file(home, O_DIRECTORY | O_NOFOLLOW);
-    if (fchmod(folder.get(), 0755) != 0 || fchown(folder.get(), user.get("uid").as_int(), user.get("gid").as_int()) != 0) fail_errno(home);
+    if (fchmod(folder.get(), 0755) != 0 ||
+        fchown(folder.get(), user.get("uid").as_int(), user.get("gid").as_int()) != 0)
+      fail_errno(home);
   }
 
   Context& context_;
@@ -226,8 +240,10 @@ std::optional<Outcome> refuse_id_change(const Args& args, const Dict& user, cons
   const char* at_fault = nullptr;
   for (const char* id : {"uid", "gid"}) {
     if (!wanted.contains(id) || args.flag(fmt::format("allow_{}_change", id))) continue;
-    reasons += fmt::format("\n- Changing {0} ({1} -> {2}) not permitted, set allow_{0}_change to True to force this change. "
-                           "Note that this will not change file ownership.", id, user.get(id), wanted.get(id));
+    reasons += fmt::format(
+        "\n- Changing {0} ({1} -> {2}) not permitted, set allow_{0}_change to True to force this change. "
+        "Note that this will not change file ownership.",
+        id, user.get(id), wanted.get(id));
     at_fault = id;
   }
   if (!at_fault) return std::nullopt;
@@ -236,7 +252,8 @@ std::optional<Outcome> refuse_id_change(const Args& args, const Dict& user, cons
 
 Plan plan_present(Context& context, const Args& args) {
   for (const char* field : {"fullname", "roomnumber", "workphone", "homephone"}) {
-    if (contains(args.optional_text(field).value_or(""), ",")) return failed("Unsupported char ',' in {}", args[field]).blame(field);
+    if (contains(args.optional_text(field).value_or(""), ","))
+      return failed("Unsupported char ',' in {}", args[field]).blame(field);
   }
   const Account account(context, args);
   const Dict user = user_info(context, args);
@@ -250,7 +267,8 @@ Plan plan_present(Context& context, const Args& args) {
   for (const auto& [key, value] : wanted) comment += fmt::format("{}: {}\n", key, value);
   if (!pending.empty()) comment += fmt::format("groups (pending creation): {}\n", pending);
   if (user.empty()) {
-    comment = fmt::format("User {} set to be added{}", args["name"], pending.empty() ? "" : " (pending groups: " + pending + ")");
+    comment = fmt::format("User {} set to be added{}", args["name"],
+                          pending.empty() ? "" : " (pending groups: " + pending + ")");
   }
   return {would("{}", comment), [account, user, wanted, pending] {
             if (!pending.empty()) return failed("The following group(s) are not present: {}", pending).blame("groups");
@@ -262,23 +280,25 @@ Plan plan_absent(Context& context, const Args& args) {
   const std::string name = args.text("name");
   const Dict user = user_info(context, args);
   if (user.empty()) return ok("User {} is not present", name);
-  return {would("User {} set for removal", name), [&context, &args, name, user]() -> Outcome {
-            if (!context.call("user.delete", {name, args["purge"], args["force"]}, {{"local", args["local"]}}).truthy()) {
-              return failed("Failed to remove user {}", name);
-            }
-            Dict changes;
-            for (const std::string& group : to_strings(user.get("groups"))) {
-              if (!host::group_named(group)) changes.set(group + " group", "removed");
-            }
-            return ok("Removed user {}", name).with_changes(changes).with_change(name, "removed");
-          }};
+  return {
+      would("User {} set for removal", name), [&context, &args, name, user]() -> Outcome {
+        if (!context.call("user.delete", {name, args["purge"], args["force"]}, {{"local", args["local"]}}).truthy()) {
+          return failed("Failed to remove user {}", name);
+        }
+        Dict changes;
+        for (const std::string& group : to_strings(user.get("groups"))) {
+          if (!host::group_named(group)) changes.set(group + " group", "removed");
+        }
+        return ok("Removed user {}", name).with_changes(changes).with_change(name, "removed");
+      }};
 }
 
 constexpr Param kName{"name", "The user."};
 constexpr Param kLocal{"local=False", "Consider only local accounts, and use libuser's tools."};
 
 constexpr StateDef kStates[] = {
-    {"user.present", "Create a user, or bring one into line.",
+    {"user.present",
+     "Create a user, or bring one into line.",
      {kName,
       {"uid=None", "Its id. By default, the next free one."},
       {"gid=None", "The name or id of its primary group."},
@@ -318,7 +338,10 @@ constexpr StateDef kStates[] = {
       {"password_lock=None", "Whether its password is locked."},
       kLocal},
      plan_present},
-    {"user.absent", "Delete a user.", {kName, {"purge=False", "Delete its home and mail too."}, {"force=False", "Even if it is logged in."}, kLocal}, plan_absent},
+    {"user.absent",
+     "Delete a user.",
+     {kName, {"purge=False", "Delete its home and mail too."}, {"force=False", "Even if it is logged in."}, kLocal},
+     plan_absent},
 };
 
 }  // namespace

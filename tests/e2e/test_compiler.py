@@ -152,3 +152,13 @@ def test_a_highstate_with_no_match_fails(site):
     done = site.run("state.apply")
     assert done.returncode == 1
     assert "No Top file or master_tops data matches found" in done.stdout
+
+
+def test_a_request_is_previewed_then_applied_once(site):
+    site.write("salt/t.sls", f"{site.out}/a: file.touch")
+    site.call("state.request", "t")
+    assert site.call("state.check_request")["default"]["mods"] == "t"
+    assert not (site.out / "a").exists()
+    site.call("state.run_request")
+    assert (site.out / "a").exists()
+    assert site.call("state.run_request") == {}

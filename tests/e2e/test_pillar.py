@@ -26,7 +26,7 @@ def test_merge_strategies(site, options, expected):
 @pytest.mark.parametrize(("includes_win", "expected"), [(False, "own"), (True, "included")])
 def test_who_wins_between_a_file_and_its_includes(site, includes_win, expected):
     site.configure(pillar_includes_override_sls=includes_win)
-    assert compile_files(site, "[a]", a="include: [b]\nk: own", b="include: [a]\nk: included")["k"] == expected
+    assert compile_files(site, "[a]", a="include: [b]\nk: own", b="k: included")["k"] == expected
 
 
 def test_one_file_included_twice_with_keys_and_defaults(site):

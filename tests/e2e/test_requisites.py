@@ -104,7 +104,7 @@ def test_failed_prereq_keeps_its_target_and_what_follows_from_running(site):
         drain: {{test.fail_without_changes: [prereq: [deploy]]}}
         resume: {{test.nop: [require: [deploy]]}}
     """)
-    assert [result["result"] for result in results.values()] == [False, False, False]
+    assert [result["result"] for result in results.values()] == [False, None, False]
     assert not (site.out / "app").exists()
 
 

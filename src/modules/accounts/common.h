@@ -14,7 +14,8 @@ inline host::Root root_of(const Args& args) { return args.optional_text("root");
 
 // Asks the name service, or else the files below a root.
 template <typename Entry>
-std::optional<Entry> find_entry(const std::string& name, const host::Root& root, std::optional<Entry> (*ask)(const std::string&),
+std::optional<Entry> find_entry(const std::string& name, const host::Root& root,
+                                std::optional<Entry> (*ask)(const std::string&),
                                 std::vector<Entry> (*read_all)(const host::Root&)) {
   if (!root) return ask(name);
   for (Entry& entry : read_all(root)) {

@@ -14,7 +14,8 @@ std::optional<host::Group> find_group(const Args& args) {
 }
 
 Dict describe(const host::Group& group) {
-  return {{"name", group.name}, {"passwd", group.password}, {"gid", group.gid}, {"members", Value::list_of(group.members)}};
+  return {
+      {"name", group.name}, {"passwd", group.password}, {"gid", group.gid}, {"members", Value::list_of(group.members)}};
 }
 
 Value info(Context&, const Args& args) {
@@ -30,7 +31,8 @@ Value getent(Context&, const Args& args) {
 
 Value add(Context& context, const Args& args) {
   Strings argv = {args.flag("local") ? "lgroupadd" : "groupadd"};
-  if (args.flag("gid")) argv.insert(argv.end(), {args.flag("non_unique") && !args.flag("local") ? "-og" : "-g", args.text("gid")});
+  if (args.flag("gid"))
+    argv.insert(argv.end(), {args.flag("non_unique") && !args.flag("local") ? "-og" : "-g", args.text("gid")});
   if (args.flag("system")) argv.emplace_back("-r");
   return tool_succeeds(context, command_on(args, argv));
 }
@@ -40,7 +42,8 @@ Value remove(Context& context, const Args& args) {
 }
 
 Value change_id(Context& context, const Args& args) {
-  return tool_succeeds(context, command_on(args, {"groupmod", args.flag("non_unique") ? "-og" : "-g", args.text("gid")}));
+  return tool_succeeds(context,
+                       command_on(args, {"groupmod", args.flag("non_unique") ? "-og" : "-g", args.text("gid")}));
 }
 
 Value add_member(Context& context, const Args& args) {
@@ -55,7 +58,8 @@ Value remove_member(Context& context, const Args& args) {
 }
 
 Value set_members(Context& context, const Args& args) {
-  return tool_succeeds(context, command_on(args, {"gpasswd", "--members", join(comma_list(args["members_list"]), ",")}));
+  return tool_succeeds(context,
+                       command_on(args, {"gpasswd", "--members", join(comma_list(args["members_list"]), ",")}));
 }
 
 constexpr Param kName{"name", "The group."};
@@ -65,12 +69,23 @@ constexpr Param kNonUnique{"non_unique=False", "Allow an id that is taken."};
 constexpr FunctionDef kFunctions[] = {
     {"group.info", "A group's id and members, or {} if there is no such group.", {kName, kRoot}, info},
     {"group.getent", "group.info of every group.", {kRefresh, kRoot}, getent},
-    {"group.add", "Create a group.", {kName, {"gid=None", "Its id. By default, the next free one."}, {"system=False", "Choose an id from the system's range."}, kRoot, kNonUnique, kLocal}, add},
+    {"group.add",
+     "Create a group.",
+     {kName,
+      {"gid=None", "Its id. By default, the next free one."},
+      {"system=False", "Choose an id from the system's range."},
+      kRoot,
+      kNonUnique,
+      kLocal},
+     add},
     {"group.delete", "Delete a group.", {kName, kRoot, kLocal}, remove},
     {"group.chgid", "Change a group's id.", {kName, {"gid", "The id."}, kRoot, kNonUnique}, change_id},
     {"group.adduser", "Add a user to a group.", {kName, kUser, kRoot}, add_member},
     {"group.deluser", "Take a user out of a group.", {kName, kUser, kRoot}, remove_member},
-    {"group.members", "Replace a group's members.", {kName, {"members_list", "Their names, with commas between them."}, kRoot}, set_members},
+    {"group.members",
+     "Replace a group's members.",
+     {kName, {"members_list", "Their names, with commas between them."}, kRoot},
+     set_members},
 };
 
 }  // namespace

@@ -15,8 +15,9 @@ std::optional<host::Shadow> find_shadow(const Args& args) {
 Value info(Context&, const Args& args) {
   const std::optional<host::Shadow> found = find_shadow(args);
   const host::Shadow entry = found.value_or(host::Shadow());
-  Dict fields = {{"name", entry.name},    {"passwd", entry.password}, {"lstchg", entry.last_change},  {"min", entry.min_days},
-                 {"max", entry.max_days}, {"warn", entry.warn_days},  {"inact", entry.inactive_days}, {"expire", entry.expiry}};
+  Dict fields = {{"name", entry.name},           {"passwd", entry.password}, {"lstchg", entry.last_change},
+                 {"min", entry.min_days},        {"max", entry.max_days},    {"warn", entry.warn_days},
+                 {"inact", entry.inactive_days}, {"expire", entry.expiry}};
   for (Dict::Entry& field : fields) {
     if (!found) field.value = "";
   }
@@ -44,7 +45,8 @@ template <bool kLocked>
 Value set_lock(Context& context, const Args& args) {
   const std::optional<host::Shadow> entry = find_shadow(args);
   if (!entry) return false;
-  return entry->password.starts_with('!') == kLocked || tool_succeeds(context, command_on(args, {"passwd", kLocked ? "-l" : "-u"}));
+  return entry->password.starts_with('!') == kLocked ||
+         tool_succeeds(context, command_on(args, {"passwd", kLocked ? "-l" : "-u"}));
 }
 
 // The days are the function's second argument.
@@ -56,24 +58,56 @@ Value set_age(Context& context, const Args& args) {
 constexpr Param kName{"name", "The user."};
 
 constexpr FunctionDef kFunctions[] = {
-    {"shadow.info", "A user's password hash and its ageing. Every field is '' if there is no such user.", {kName, kRoot}, info},
+    {"shadow.info",
+     "A user's password hash and its ageing. Every field is '' if there is no such user.",
+     {kName, kRoot},
+     info},
     {"shadow.list_users", "The users in /etc/shadow.", {kRoot}, list_users},
-    {"shadow.default_hash", "The hash of an account that has never had a password.", {}, [](Context&, const Args&) -> Value { return "!"; }},
-    {"shadow.gen_password", "Hash a password.",
-     {{"password", "The password."}, {"crypt_salt=None", "The salt. By default, a random one."}, {"algorithm='sha512'", "sha512, sha256, blowfish, md5, crypt or yescrypt."}},
-     [](Context&, const Args& args) -> Value { return host::hash_password(args.text("password"), args.text("algorithm"), args.optional_text("crypt_salt")); }},
-    {"shadow.set_password", "Set a user's password hash.", {kName, {"password", "The hash."}, {"use_usermod=False", "chpasswd is always used.", Support::NoEffect}, kRoot},
+    {"shadow.default_hash",
+     "The hash of an account that has never had a password.",
+     {},
+     [](Context&, const Args&) -> Value { return "!"; }},
+    {"shadow.gen_password",
+     "Hash a password.",
+     {{"password", "The password."},
+      {"crypt_salt=None", "The salt. By default, a random one."},
+      {"algorithm='sha512'", "sha512, sha256, blowfish, md5, crypt or yescrypt."}},
+     [](Context&, const Args& args) -> Value {
+       return host::hash_password(args.text("password"), args.text("algorithm"), args.optional_text("crypt_salt"));
+     }},
+    {"shadow.set_password",
+     "Set a user's password hash.",
+     {kName, {"password", "The hash."}, {"use_usermod=False", "chpasswd is always used.", Support::NoEffect}, kRoot},
      [](Context& context, const Args& args) -> Value { return store_hash(context, args, args.text("password")); }},
-    {"shadow.del_password", "Let a user log in without a password.", {kName, kRoot},
-     [](Context& context, const Args& args) -> Value { return tool_succeeds(context, command_on(args, {"passwd", "-d"})); }},
+    {"shadow.del_password",
+     "Let a user log in without a password.",
+     {kName, kRoot},
+     [](Context& context, const Args& args) -> Value {
+       return tool_succeeds(context, command_on(args, {"passwd", "-d"}));
+     }},
     {"shadow.lock_password", "Lock a user's password.", {kName, kRoot}, set_lock<true>},
     {"shadow.unlock_password", "Unlock a user's password.", {kName, kRoot}, set_lock<false>},
-    {"shadow.set_date", "Set when a password was last changed.", {kName, {"date", "Days since 1970, or YYYY-MM-DD."}, kRoot}, set_age<'d'>},
-    {"shadow.set_expire", "Set when an account expires.", {kName, {"expire", "Days since 1970, YYYY-MM-DD, or -1 for never."}, kRoot}, set_age<'E'>},
-    {"shadow.set_mindays", "Set how soon a password may be changed again.", {kName, {"mindays", "Days."}, kRoot}, set_age<'m'>},
+    {"shadow.set_date",
+     "Set when a password was last changed.",
+     {kName, {"date", "Days since 1970, or YYYY-MM-DD."}, kRoot},
+     set_age<'d'>},
+    {"shadow.set_expire",
+     "Set when an account expires.",
+     {kName, {"expire", "Days since 1970, YYYY-MM-DD, or -1 for never."}, kRoot},
+     set_age<'E'>},
+    {"shadow.set_mindays",
+     "Set how soon a password may be changed again.",
+     {kName, {"mindays", "Days."}, kRoot},
+     set_age<'m'>},
     {"shadow.set_maxdays", "Set how long a password lasts.", {kName, {"maxdays", "Days."}, kRoot}, set_age<'M'>},
-    {"shadow.set_warndays", "Set how early a user is warned that the password will expire.", {kName, {"warndays", "Days."}, kRoot}, set_age<'W'>},
-    {"shadow.set_inactdays", "Set how long an expired password can still be changed.", {kName, {"inactdays", "Days."}, kRoot}, set_age<'I'>},
+    {"shadow.set_warndays",
+     "Set how early a user is warned that the password will expire.",
+     {kName, {"warndays", "Days."}, kRoot},
+     set_age<'W'>},
+    {"shadow.set_inactdays",
+     "Set how long an expired password can still be changed.",
+     {kName, {"inactdays", "Days."}, kRoot},
+     set_age<'I'>},
 };
 
 }  // namespace

@@ -25,7 +25,8 @@ host::User existing_user(const Args& args, const host::Root& root) {
 }
 
 // Several local groups may share an id, and then the user is in all of them.
-std::set<std::string> group_names(const host::User& user, const host::Root& root, const std::vector<host::Group>& local_groups) {
+std::set<std::string> group_names(const host::User& user, const host::Root& root,
+                                  const std::vector<host::Group>& local_groups) {
   std::set<gid_t> ids = {user.gid};
   if (root) {
     for (const host::Group& group : local_groups) {
@@ -102,11 +103,14 @@ Value primary_group(Context&, const Args& args) {
 bool set_groups(Context& context, const Args& args, bool append) {
   const host::Root root = root_of(args);
   const Strings groups = comma_list(args["groups"]);
-  if (group_names(existing_user(args, root), root, local_groups(root)) == std::set(groups.begin(), groups.end())) return true;
+  if (group_names(existing_user(args, root), root, local_groups(root)) == std::set(groups.begin(), groups.end()))
+    return true;
   return tool_succeeds(context, command_on(args, {"usermod", append ? "-aG" : "-G", join(groups, ",")}));
 }
 
-bool is_set(const Args& args, std::string_view parameter) { return !args[parameter].is_none() && args[parameter] != ""; }
+bool is_set(const Args& args, std::string_view parameter) {
+  return !args[parameter].is_none() && args[parameter] != "";
+}
 
 void add_primary_group_options(const Args& args, Strings& argv) {
   const std::string name = args.text("name");
@@ -159,7 +163,8 @@ Value change_home(Context& context, const Args& args) {
 }
 
 Value rename(Context& context, const Args& args) {
-  if (find_user(args.text("new_name"), root_of(args))) fail(Fault::Command, "User '{}' already exists", args["new_name"]);
+  if (find_user(args.text("new_name"), root_of(args)))
+    fail(Fault::Command, "User '{}' already exists", args["new_name"]);
   return modify(context, args, {"-l"});
 }
 
@@ -177,25 +182,67 @@ Value change_gecos(Context& context, const Args& args) {
 constexpr Param kName{"name", "The user."};
 
 constexpr FunctionDef kFunctions[] = {
-    {"user.info", "A user's ids, groups, home, shell and GECOS fields, or {} if there is no such user.", {kName, kRoot}, info},
+    {"user.info",
+     "A user's ids, groups, home, shell and GECOS fields, or {} if there is no such user.",
+     {kName, kRoot},
+     info},
     {"user.getent", "user.info of every user.", {kRefresh, kRoot}, getent},
     {"user.list_users", "The names of all users.", {kRoot}, list_users},
     {"user.list_groups", "The groups that a user is in.", {kName}, list_groups},
     {"user.primary_group", "The name of a user's primary group.", {kName}, primary_group},
-    {"user.add", "Create a user.",
-     {kName, {"uid=None", "Its id. By default, the next free one."}, {"gid=None", "The name or id of its primary group."}, {"groups=None", "Its other groups."},
-      {"home=None", "Its home folder."}, {"shell=None", "Its login shell."}, {"unique=True", "Refuse an id that is taken."}, {"system=False", "Choose an id from the system's range."},
-      {"fullname=''", "A GECOS field."}, {"roomnumber=''", "A GECOS field."}, {"workphone=''", "A GECOS field."}, {"homephone=''", "A GECOS field."}, {"other=''", "A GECOS field."},
-      {"createhome=True", "Create its home folder."}, {"loginclass=None", "BSD only.", Support::NoEffect}, {"nologinit=False", "Leave it out of lastlog and faillog."}, kRoot,
-      {"usergroup=None", "Whether to give it a group of its own name. By default, as login.defs says."}, kLocal},
+    {"user.add",
+     "Create a user.",
+     {kName,
+      {"uid=None", "Its id. By default, the next free one."},
+      {"gid=None", "The name or id of its primary group."},
+      {"groups=None", "Its other groups."},
+      {"home=None", "Its home folder."},
+      {"shell=None", "Its login shell."},
+      {"unique=True", "Refuse an id that is taken."},
+      {"system=False", "Choose an id from the system's range."},
+      {"fullname=''", "A GECOS field."},
+      {"roomnumber=''", "A GECOS field."},
+      {"workphone=''", "A GECOS field."},
+      {"homephone=''", "A GECOS field."},
+      {"other=''", "A GECOS field."},
+      {"createhome=True", "Create its home folder."},
+      {"loginclass=None", "BSD only.", Support::NoEffect},
+      {"nologinit=False", "Leave it out of lastlog and faillog."},
+      kRoot,
+      {"usergroup=None", "Whether to give it a group of its own name. By default, as login.defs says."},
+      kLocal},
      add},
-    {"user.delete", "Delete a user.", {kName, {"remove=False", "Delete its home and mail too."}, {"force=False", "Even if it is logged in."}, kRoot, kLocal}, remove},
+    {"user.delete",
+     "Delete a user.",
+     {kName,
+      {"remove=False", "Delete its home and mail too."},
+      {"force=False", "Even if it is logged in."},
+      kRoot,
+      kLocal},
+     remove},
     {"user.rename", "Rename a user.", {kName, {"new_name", "Its new name."}, kRoot}, rename},
-    {"user.chuid", "Change a user's id.", {kName, {"uid", "The id."}, kRoot}, [](Context& context, const Args& args) { return modify(context, args, {"-u"}); }},
-    {"user.chgid", "Change a user's primary group.", {kName, {"gid", "Its name or id."}, kRoot}, [](Context& context, const Args& args) { return modify(context, args, {"-g"}); }},
-    {"user.chshell", "Change a user's login shell.", {kName, {"shell", "Its path."}, kRoot}, [](Context& context, const Args& args) { return modify(context, args, {"-s"}); }},
-    {"user.chhome", "Change a user's home folder.", {kName, {"home", "Its path."}, {"persist=False", "Move the old one there."}, kRoot}, change_home},
-    {"user.chgroups", "Change the groups that a user is in.", {kName, {"groups", "A list, or names with commas between them."}, {"append=False", "Keep those that it is in."}, kRoot},
+    {"user.chuid",
+     "Change a user's id.",
+     {kName, {"uid", "The id."}, kRoot},
+     [](Context& context, const Args& args) { return modify(context, args, {"-u"}); }},
+    {"user.chgid",
+     "Change a user's primary group.",
+     {kName, {"gid", "Its name or id."}, kRoot},
+     [](Context& context, const Args& args) { return modify(context, args, {"-g"}); }},
+    {"user.chshell",
+     "Change a user's login shell.",
+     {kName, {"shell", "Its path."}, kRoot},
+     [](Context& context, const Args& args) { return modify(context, args, {"-s"}); }},
+    {"user.chhome",
+     "Change a user's home folder.",
+     {kName, {"home", "Its path."}, {"persist=False", "Move the old one there."}, kRoot},
+     change_home},
+    {"user.chgroups",
+     "Change the groups that a user is in.",
+     {kName,
+      {"groups", "A list, or names with commas between them."},
+      {"append=False", "Keep those that it is in."},
+      kRoot},
      [](Context& context, const Args& args) -> Value { return set_groups(context, args, args.flag("append")); }},
     {"user.chfullname", "Change a user's full name.", {kName, {"fullname", "The text."}, kRoot}, change_gecos<0>},
     {"user.chroomnumber", "Change a user's room number.", {kName, {"roomnumber", "The text."}, kRoot}, change_gecos<1>},

@@ -30,13 +30,17 @@ std::vector<Backup> backups_beside(const Context& context, const std::string& pa
     const std::string name = path::basename(entry.path);
     const auto match = stamped.full_match(name);
     if (!match || !S_ISREG(entry.info.st_mode)) continue;
-    const std::string when = fmt::format("{} {} {}", replace_all(match->group(2), "_", " "), match->group(5), match->group(3));
+    const std::string when =
+        fmt::format("{} {} {}", replace_all(match->group(2), "_", " "), match->group(5), match->group(3));
     tm parts{};
     if (!::strptime(when.c_str(), "%a %b %d %Y %T", &parts)) continue;
-    found.push_back({std::string(match->group(1)), entry.path, fmt::format("{}.{}", when, match->group(4)),
+    found.push_back({std::string(match->group(1)),
+                     entry.path,
+                     fmt::format("{}.{}", when, match->group(4)),
                      {::timegm(&parts), std::string(match->group(4))}});
   }
-  std::sort(found.begin(), found.end(), [](const Backup& left, const Backup& right) { return left.taken > right.taken; });
+  std::sort(found.begin(), found.end(),
+            [](const Backup& left, const Backup& right) { return left.taken > right.taken; });
   return found;
 }
 
@@ -47,7 +51,8 @@ Dict numbered_backups(const Context& context, const std::string& path, size_t li
     Dict& numbered = by_name.ensure(backup.original_name, Dict()).as_dict();
     const auto info = host::stat_of(backup.location);
     if (numbered.size() >= limit || !info) continue;
-    numbered.set(numbered.size(), Dict{{"Backup Time", backup.time_text}, {"Size", info->st_size}, {"Location", backup.location}});
+    numbered.set(numbered.size(),
+                 Dict{{"Backup Time", backup.time_text}, {"Size", info->st_size}, {"Location", backup.location}});
   }
   return by_name;
 }
@@ -62,7 +67,9 @@ Value list_backups(Context& context, const Args& args) {
 // `act` is given the file and its backup, and says what it did.
 template <typename Action>
 Value with_backup(const Context& context, const Args& args, Action act) {
-  const auto result = [](bool success, const std::string& comment) { return Dict{{"result", success}, {"comment", comment}}; };
+  const auto result = [](bool success, const std::string& comment) {
+    return Dict{{"result", success}, {"comment", comment}};
+  };
   const std::string path = path_argument(args);
   const std::optional<int64_t> id = parse_int(str(args["backup_id"]));
   if (!id) return result(false, fmt::format("Invalid backup_id '{}'", args["backup_id"]));
@@ -97,12 +104,18 @@ constexpr Param kChoiceParams[] = {{"path", "The file that was backed up."},
 constexpr FunctionDef kFunctions[] = {
     {"file.list_backups", "List a file's backups, newest first.", {}, list_backups, kListParams},
     {"file.list_backup", "Another name for file.list_backups.", {}, list_backups, kListParams},
-    {"file.list_backups_dir", "List the backups of every file in a folder, whose path must end in a slash.", {},
+    {"file.list_backups_dir",
+     "List the backups of every file in a folder, whose path must end in a slash.",
+     {},
      [](Context& context, const Args& args) -> Value {
        return numbered_backups(context, path::join(path::dirname(path_argument(args)), "any"), limit_of(args));
      },
      kListParams},
-    {"file.restore_backup", "Put a backup back, after backing up the file as it is now.", {}, restore_backup, kChoiceParams},
+    {"file.restore_backup",
+     "Put a backup back, after backing up the file as it is now.",
+     {},
+     restore_backup,
+     kChoiceParams},
     {"file.delete_backup", "Delete one backup.", {}, delete_backup, kChoiceParams},
     {"file.remove_backup", "Another name for file.delete_backup.", {}, delete_backup, kChoiceParams},
 };

@@ -16,9 +16,9 @@ namespace brine::file {
 namespace {
 
 constexpr std::pair<char, int> kFlags[] = {
-    {'s', FS_SECRM_FL},  {'u', FS_UNRM_FL},    {'S', FS_SYNC_FL},    {'D', FS_DIRSYNC_FL}, {'i', FS_IMMUTABLE_FL},
-    {'a', FS_APPEND_FL}, {'d', FS_NODUMP_FL},  {'A', FS_NOATIME_FL}, {'c', FS_COMPR_FL},   {'j', FS_JOURNAL_DATA_FL},
-    {'t', FS_NOTAIL_FL}, {'T', FS_TOPDIR_FL},  {'e', FS_EXTENT_FL},  {'C', FS_NOCOW_FL},   {'P', FS_PROJINHERIT_FL}};
+    {'s', FS_SECRM_FL},  {'u', FS_UNRM_FL},   {'S', FS_SYNC_FL},    {'D', FS_DIRSYNC_FL}, {'i', FS_IMMUTABLE_FL},
+    {'a', FS_APPEND_FL}, {'d', FS_NODUMP_FL}, {'A', FS_NOATIME_FL}, {'c', FS_COMPR_FL},   {'j', FS_JOURNAL_DATA_FL},
+    {'t', FS_NOTAIL_FL}, {'T', FS_TOPDIR_FL}, {'e', FS_EXTENT_FL},  {'C', FS_NOCOW_FL},   {'P', FS_PROJINHERIT_FL}};
 
 host::Descriptor open_for_flags(const std::string& path) { return host::open_file(path, O_RDONLY | O_NONBLOCK); }
 

@@ -26,7 +26,8 @@ KnownAccounts& known_accounts(const Context& context) {
 template <typename Account>
 std::optional<id_t> find_id(Dict& known, const Value& name, std::optional<Account> (*look_up)(const std::string&),
                             id_t Account::* field) {
-  if (name.is_int()) return name.as_int() >= 0 && name.as_int() < UINT32_MAX ? std::optional<id_t>(name.as_int()) : std::nullopt;
+  if (name.is_int())
+    return name.as_int() >= 0 && name.as_int() < UINT32_MAX ? std::optional<id_t>(name.as_int()) : std::nullopt;
   if (!name.is_str()) return std::nullopt;
   if (const Value* id = known.find(name)) return id->as_int();
   const std::optional<Account> account = look_up(std::string(name.as_str()));
@@ -50,7 +51,8 @@ std::optional<mode_t> parse_mode(const Value& mode, std::string_view parameter) 
   if (mode.is_none() || mode.is_false() || mode == "") return std::nullopt;
   const std::string text = replace_all(trim(str(mode), "\"'"), "0o", "0");
   const std::optional<int64_t> bits = is_digits(text) ? parse_int(text, 8) : std::nullopt;
-  if (!bits || *bits > ALLPERMS) refuse(parameter, "'{}' must be octal digits such as 0644, not {}", parameter, repr(mode));
+  if (!bits || *bits > ALLPERMS)
+    refuse(parameter, "'{}' must be octal digits such as 0644, not {}", parameter, repr(mode));
   return *bits;
 }
 
@@ -120,7 +122,8 @@ void Metadata::enforce(const std::string& path, const struct stat& info, bool fo
   const Drift drift = drift_of(info);
   const bool follow = follow_links && !S_ISLNK(info.st_mode);
   if (drift.user || drift.group) {
-    host::check((follow ? ::chown : ::lchown)(path.c_str(), permissions.uid.value_or(-1), permissions.gid.value_or(-1)), path);
+    host::check((follow ? ::chown : ::lchown)(path.c_str(), permissions.uid.value_or(-1), permissions.gid.value_or(-1)),
+                path);
   }
   // A change of owner clears these two bits.
   if (drift.mode || (drift.any() && (info.st_mode & (S_ISUID | S_ISGID)))) {

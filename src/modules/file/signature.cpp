@@ -42,12 +42,22 @@ bool key_has_signed(const std::string& key, const std::string& signature, const 
   host::write_file(key_file.path(), base64_decode(key_text).value_or(key_text));
   host::write_file(signature_file.path(), base64_decode(signature_text).value_or(signature_text));
   const auto passes = [&](const Strings& scheme) {
-    Strings argv{"openssl", "pkeyutl", "-verify", "-rawin", "-in", path, "-pubin", "-inkey", key_file.path(),
-                 "-sigfile", signature_file.path()};
+    Strings argv{"openssl",
+                 "pkeyutl",
+                 "-verify",
+                 "-rawin",
+                 "-in",
+                 path,
+                 "-pubin",
+                 "-inkey",
+                 key_file.path(),
+                 "-sigfile",
+                 signature_file.path()};
     argv.insert(argv.end(), scheme.begin(), scheme.end());
     return host::run({.argv = argv}).status == 0;
   };
-  return passes({"-digest", "sha256"}) || passes({"-digest", "sha256", "-pkeyopt", "rsa_padding_mode:pss"}) || passes({});
+  return passes({"-digest", "sha256"}) || passes({"-digest", "sha256", "-pkeyopt", "rsa_padding_mode:pss"}) ||
+         passes({});
 }
 
 std::set<std::string> find_signers(const std::string& path, const Strings& detached, const Signers& signers) {
@@ -95,7 +105,8 @@ void verify_signature(Context& context, const std::string& path, const Value& si
   Strings files;
   for (const std::string& source : signature.is_true() ? Strings() : to_strings(signature)) {
     const std::optional<std::string> file = fetch(context, source, saltenv, {.verify_ssl = verify_ssl});
-    if (!file && signers.backend == "gpg") fail(Fault::Command, "Detached signature file {} not found", redact_url(source));
+    if (!file && signers.backend == "gpg")
+      fail(Fault::Command, "Detached signature file {} not found", redact_url(source));
     files.push_back(file.value_or(source));
   }
   const std::optional<std::string> why = objection(find_signers(path, files, signers), signers);

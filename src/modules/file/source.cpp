@@ -31,7 +31,8 @@ Checksum parse_checksum(const Value& hash) {
 }
 
 // As "HASH  name", as "name HASH", or in the BSD form "SHA256 (name) = HASH".
-bool is_line_for(std::string_view line, std::string_view whole_name, std::string_view last_name, std::string_view breaks) {
+bool is_line_for(std::string_view line, std::string_view whole_name, std::string_view last_name,
+                 std::string_view breaks) {
   if (whole_name.empty()) return false;
   if (line.size() > last_name.size() && line.ends_with(last_name)) {
     return contains(breaks, line.substr(line.size() - last_name.size() - 1, 1));
@@ -55,7 +56,8 @@ std::string fetch_existing(Context& context, const Origin& origin, const std::op
     throw SourceMissing(fmt::format("Failed to cache {}: {}", redact_url(origin.source), error.message()));
   }
   if (path && (is_salt || !host::is_directory(*path))) return std::move(*path);
-  if (is_salt) throw SourceMissing(fmt::format("Source file {} not found in saltenv '{}'", origin.source, origin.saltenv));
+  if (is_salt)
+    throw SourceMissing(fmt::format("Source file {} not found in saltenv '{}'", origin.source, origin.saltenv));
   const std::string local = origin.source.substr(origin.source.starts_with("file://") ? 7 : 0);
   throw SourceMissing(fmt::format("Local file source {} {}", local, path ? "is a directory" : "does not exist"));
 }
@@ -119,9 +121,11 @@ std::string obtain(Context& context, const Origin& origin, const std::string& de
         "Unable to verify upstream hash of source file {}, please set source_hash or set skip_verify to True",
         redact_url(origin.source)));
   }
-  const std::optional<Checksum> expected = checked ? std::optional(origin.checksum(context, destination)) : std::nullopt;
+  const std::optional<Checksum> expected =
+      checked ? std::optional(origin.checksum(context, destination)) : std::nullopt;
   // With nothing to check it by, a download is kept for good, as in Salt.
-  std::string path = remote && origin.skip_verify && !origin.use_etag ? download_path(context, origin.source, origin.saltenv) : "";
+  std::string path =
+      remote && origin.skip_verify && !origin.use_etag ? download_path(context, origin.source, origin.saltenv) : "";
   if (path.empty() || !host::is_file(path)) path = fetch_existing(context, origin, expected);
   if (expected) verify_checksum(*expected, path, origin);
   if (origin.signature.truthy()) {

@@ -86,7 +86,8 @@ Dict candidates(Context& context, const Strings& names, const Value& release) {
   }
   Dict by_given_name;
   for (const std::string& given : names) {
-    if (const Value* version = found.find(context.call("pkg.normalize_name", {given}))) by_given_name.set(given, *version);
+    if (const Value* version = found.find(context.call("pkg.normalize_name", {given})))
+      by_given_name.set(given, *version);
   }
   return by_given_name;
 }
@@ -114,7 +115,8 @@ PackageFile inspect(Context& context, const std::string& source, const std::stri
     Args::reject("sources", fmt::format("Path {} is either not absolute or an invalid protocol", source));
   }
   const std::optional<std::string> path = file::fetch(context, source, saltenv, {.verify_ssl = verify_ssl});
-  if (!path) throw Error(Error(Fault::Command, fmt::format("Unable to cache {}: file not found", source)).blame("sources"));
+  if (!path)
+    throw Error(Error(Fault::Command, fmt::format("Unable to cache {}: file not found", source)).blame("sources"));
   const host::Finished done =
       ask_tool({{"dpkg-deb", "--showformat=${Package} ${Version} ${Architecture}", "--show", "--", *path}});
   const Views fields = split_words(done.out);
@@ -129,7 +131,8 @@ void select(Context& context, const Strings& names, std::string_view selection) 
   if (names.empty()) return;
   std::string lines;
   for (const std::string& name : names) {
-    if (name.find_first_of(kWhitespace) != std::string::npos) fail(Fault::Invocation, "'{}' is not a package name", name);
+    if (name.find_first_of(kWhitespace) != std::string::npos)
+      fail(Fault::Invocation, "'{}' is not a package name", name);
     lines += fmt::format("{} {}\n", name, selection);
   }
   const host::Finished done = run(context, {.argv = {"dpkg", "--set-selections"}, .input = lines});

@@ -59,7 +59,8 @@ Strings options_for(const Args& args, const std::string& action) {
 
 bool lists_are_fresh(const Args& args) {
   const std::optional<struct stat> lists = host::stat_of("/var/lib/apt/lists");
-  return args.flag("cache_valid_time") && lists && lists->st_mtime + args.integer("cache_valid_time") > std::time(nullptr);
+  return args.flag("cache_valid_time") && lists &&
+         lists->st_mtime + args.integer("cache_valid_time") > std::time(nullptr);
 }
 
 Value refresh_db(Context& context, const Args& args) {
@@ -71,12 +72,14 @@ Value refresh_db(Context& context, const Args& args) {
   Strings failures;
   for (const std::string_view line : split_lines(done.out)) {
     const auto [verdict, source, found] = partition(line, " ");
-    if (verdict.starts_with("Get:")) sources.set(source.ends_with("B]") ? source.substr(0, source.rfind(" [")) : source, true);
+    if (verdict.starts_with("Get:"))
+      sources.set(source.ends_with("B]") ? source.substr(0, source.rfind(" [")) : source, true);
     if (verdict.starts_with("Hit:")) sources.set(source, Value());
     if (verdict.starts_with("Ign:") || verdict.starts_with("Err:")) sources.set(source, false);
     if (verdict.starts_with("Err:")) failures.emplace_back(source);
   }
-  if (means_true(args["failhard"]) && !failures.empty()) fail(Fault::Command, "Error getting repos: {}", join(failures, ", "));
+  if (means_true(args["failhard"]) && !failures.empty())
+    fail(Fault::Command, "Error getting repos: {}", join(failures, ", "));
   return sources;
 }
 
@@ -88,7 +91,8 @@ bool offers_all(Context& context, const Targets& targets) {
     names.push_back(target.name);
   }
   const Dict offered = candidates(context, names, {});
-  return std::all_of(targets.begin(), targets.end(), [&](const Target& target) { return offered.get(target.name) == target.version; });
+  return std::all_of(targets.begin(), targets.end(),
+                     [&](const Target& target) { return offered.get(target.name) == target.version; });
 }
 
 // Turns conditions such as ">=1.0" into the newest version that meets them. apt takes exact ones and globs itself.
@@ -105,7 +109,7 @@ std::optional<std::string> choose_version(Context& context, const Args& args, co
 }
 
 struct Request {
-  Strings operands;     // As apt-get takes them.
+  Strings operands;  // As apt-get takes them.
   Strings names;
   Strings reinstalled;  // Among the names.
   bool downgrades = false;
@@ -116,8 +120,8 @@ Request request_for(Context& context, const Args& args, const Targets& targets, 
   Request request;
   for (Target target : targets) {
     if (!target.source.empty()) {
-      const PackageFile file =
-          inspect(context, target.source, args.optional_text("saltenv").value_or(context.saltenv()), args.flag("verify_ssl"));
+      const PackageFile file = inspect(
+          context, target.source, args.optional_text("saltenv").value_or(context.saltenv()), args.flag("verify_ssl"));
       target = {file.name, file.version};
       request.operands.push_back(file.path);
     } else if (const std::optional<std::string> version = choose_version(context, args, target, request.errors)) {
@@ -129,7 +133,8 @@ Request request_for(Context& context, const Args& args, const Targets& targets, 
     request.names.push_back(target.name);
     const Value* current = installed.find(target.name);
     if (!current) continue;
-    const std::optional<int> order = target.version.empty() ? 0 : dpkg::compare_versions(target.version, current->as_str());
+    const std::optional<int> order =
+        target.version.empty() ? 0 : dpkg::compare_versions(target.version, current->as_str());
     if (order == 0 && args.flag("reinstall")) request.reinstalled.push_back(target.name);
     request.downgrades |= order < 0;
   }
@@ -139,7 +144,8 @@ Request request_for(Context& context, const Args& args, const Targets& targets, 
 void load_debconf(Context& context, const std::string& source) {
   const std::optional<std::string> path = file::fetch(context, source, context.saltenv());
   if (!path || !tool_succeeds(context, {"debconf-set-selections", *path})) {
-    throw Error(Error(Fault::Command, fmt::format("Unable to load debconf selections from {}", source)).blame("debconf"));
+    throw Error(
+        Error(Fault::Command, fmt::format("Unable to load debconf selections from {}", source)).blame("debconf"));
   }
 }
 
@@ -150,8 +156,10 @@ std::string selection_of(Context& context, const std::string& name) {
 }
 
 Targets targets_of(Context& context, const Args& args) {
-  if (args.flag("pkgs") && args.flag("sources")) Args::reject("sources", "Only one of pkgs or sources can be specified.");
-  return pkg::normalized(context, args.flag("sources") ? pkg::parse_sources(args["sources"]) : pkg::named_targets(args));
+  if (args.flag("pkgs") && args.flag("sources"))
+    Args::reject("sources", "Only one of pkgs or sources can be specified.");
+  return pkg::normalized(context,
+                         args.flag("sources") ? pkg::parse_sources(args["sources"]) : pkg::named_targets(args));
 }
 
 Value install(Context& context, const Args& args) {
@@ -176,7 +184,8 @@ Value install(Context& context, const Args& args) {
 
   const Dict after = installed_versions(context);
   Dict changes = pkg::changes_between(before, after);
-  for (const std::string& name : request.reinstalled) changes.set(name, Dict{{"old", before.get(name)}, {"new", after.get(name)}});
+  for (const std::string& name : request.reinstalled)
+    changes.set(name, Dict{{"old", before.get(name)}, {"new", after.get(name)}});
   return changes;
 }
 
@@ -210,7 +219,9 @@ Value upgrade(Context& context, const Args& args) {
   refresh_if_asked(context, args);
   const Dict before = installed_versions(context);
   const Strings names = comma_list(args["pkgs"]);
-  Strings options = options_for(args, !names.empty() ? "install" : args.flag("dist_upgrade") ? "dist-upgrade" : "upgrade");
+  Strings options = options_for(args, !names.empty()              ? "install"
+                                      : args.flag("dist_upgrade") ? "dist-upgrade"
+                                                                  : "upgrade");
   if (!names.empty()) options.emplace_back("--only-upgrade");
   if (args.flag("download_only")) options.emplace_back("--download-only");
   if (args.flag("allow_downgrades")) options.emplace_back("--allow-downgrades");
@@ -275,28 +286,75 @@ constexpr std::initializer_list<Param> kRemoveParams = {kName, kPkgs, kOthers, k
 constexpr std::initializer_list<Param> kHoldParams = {kName, kPkgs, kSources, kOthers, kUnusedVersion};
 
 constexpr FunctionDef kFunctions[] = {
-    {"pkg.refresh_db", "Refresh the package lists. Says of each source whether it was fetched (True), current (None) or not (False).",
-     {{"cache_valid_time=0", "Do nothing if the lists are younger than this many seconds."}, {"failhard=False", "Fail if any source cannot be fetched."}, kOthers},
-     refresh_db, {}, unavailable},
-    {"pkg.install", "Install, upgrade or downgrade packages, and return the versions that changed.",
-     {kName, {"refresh=False", "Refresh the package lists first."}, pkg::kFromRepo, pkg::kSkipVerify, pkg::kDebconf, kPkgs, kSources,
-      {"reinstall=False", "Install again what is installed already."}, kDownloadOnly, {"ignore_epoch=False", "Compare versions without their epochs."},
-      {"normalize=True", "apt takes a name with or without its architecture.", Support::NoEffect}, kOthers,
-      {"version=None", "The version of `name`: exact, a glob, or conditions such as `>=1.0,<2`."}, {"saltenv=None", "The environment of salt:// sources."}},
-     install, pkg::kInstallOptions, unavailable},
+    {"pkg.refresh_db",
+     "Refresh the package lists. Says of each source whether it was fetched (True), current (None) or not (False).",
+     {{"cache_valid_time=0", "Do nothing if the lists are younger than this many seconds."},
+      {"failhard=False", "Fail if any source cannot be fetched."},
+      kOthers},
+     refresh_db,
+     {},
+     unavailable},
+    {"pkg.install",
+     "Install, upgrade or downgrade packages, and return the versions that changed.",
+     {kName,
+      {"refresh=False", "Refresh the package lists first."},
+      pkg::kFromRepo,
+      pkg::kSkipVerify,
+      pkg::kDebconf,
+      kPkgs,
+      kSources,
+      {"reinstall=False", "Install again what is installed already."},
+      kDownloadOnly,
+      {"ignore_epoch=False", "Compare versions without their epochs."},
+      {"normalize=True", "apt takes a name with or without its architecture.", Support::NoEffect},
+      kOthers,
+      {"version=None", "The version of `name`: exact, a glob, or conditions such as `>=1.0,<2`."},
+      {"saltenv=None", "The environment of salt:// sources."}},
+     install,
+     pkg::kInstallOptions,
+     unavailable},
     {"pkg.remove", "Remove packages, which may be globs, and keep their configuration.", kRemoveParams,
-     [](Context& context, const Args& args) { return uninstall(context, args, false); }, pkg::kInstallOptions, unavailable},
+     [](Context& context, const Args& args) { return uninstall(context, args, false); }, pkg::kInstallOptions,
+     unavailable},
     {"pkg.purge", "Remove packages, which may be globs, with their configuration.", kRemoveParams,
-     [](Context& context, const Args& args) { return uninstall(context, args, true); }, pkg::kInstallOptions, unavailable},
-    {"pkg.upgrade", "Upgrade the installed packages, and return the versions that changed.",
-     {{"refresh=True", "Refresh the package lists first."}, {"dist_upgrade=False", "Add and remove packages as upgrades need."}, kOthers,
-      {"pkgs=None", "Upgrade only these."}, kDownloadOnly, {"download_only=False", "The same as `downloadonly`."}, {"allow_downgrades=False", "Follow pins to older versions."}},
-     upgrade, pkg::kInstallOptions, unavailable},
-    {"pkg.autoremove", "Remove the packages that nothing needs any more.",
-     {{"list_only=False", "Only list them."}, {"purge=False", "Remove their configuration too."}}, autoremove, {}, unavailable},
-    {"pkg.hold", "Keep packages at their versions.", kHoldParams, [](Context& context, const Args& args) { return set_holds(context, args, true); }, {}, unavailable},
-    {"pkg.unhold", "Let held packages be upgraded again.", kHoldParams, [](Context& context, const Args& args) { return set_holds(context, args, false); }, {}, unavailable},
-    {"lowpkg.unpurge", "Select packages for install that were selected to be purged.", {{"*packages", "Their names."}}, unpurge, {}, unavailable},
+     [](Context& context, const Args& args) { return uninstall(context, args, true); }, pkg::kInstallOptions,
+     unavailable},
+    {"pkg.upgrade",
+     "Upgrade the installed packages, and return the versions that changed.",
+     {{"refresh=True", "Refresh the package lists first."},
+      {"dist_upgrade=False", "Add and remove packages as upgrades need."},
+      kOthers,
+      {"pkgs=None", "Upgrade only these."},
+      kDownloadOnly,
+      {"download_only=False", "The same as `downloadonly`."},
+      {"allow_downgrades=False", "Follow pins to older versions."}},
+     upgrade,
+     pkg::kInstallOptions,
+     unavailable},
+    {"pkg.autoremove",
+     "Remove the packages that nothing needs any more.",
+     {{"list_only=False", "Only list them."}, {"purge=False", "Remove their configuration too."}},
+     autoremove,
+     {},
+     unavailable},
+    {"pkg.hold",
+     "Keep packages at their versions.",
+     kHoldParams,
+     [](Context& context, const Args& args) { return set_holds(context, args, true); },
+     {},
+     unavailable},
+    {"pkg.unhold",
+     "Let held packages be upgraded again.",
+     kHoldParams,
+     [](Context& context, const Args& args) { return set_holds(context, args, false); },
+     {},
+     unavailable},
+    {"lowpkg.unpurge",
+     "Select packages for install that were selected to be purged.",
+     {{"*packages", "Their names."}},
+     unpurge,
+     {},
+     unavailable},
 };
 
 }  // namespace

@@ -87,7 +87,8 @@ std::optional<std::array<std::string_view, 3>> parts_of(std::string_view version
   if (contains(version, " ") || (epoch.found && !is_digits(epoch.before))) return std::nullopt;
   const std::string_view rest = epoch.found ? epoch.after : version;
   const size_t dash = rest.rfind('-');
-  return {{epoch.found ? epoch.before : "", rest.substr(0, dash), dash == std::string_view::npos ? "" : rest.substr(dash + 1)}};
+  return {{epoch.found ? epoch.before : "", rest.substr(0, dash),
+           dash == std::string_view::npos ? "" : rest.substr(dash + 1)}};
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ Dict entries_of(const Value& items, std::string_view parameter) {
   return repack_dictlist(items.is_str() ? yaml::load(items.as_str()) : items, parameter);
 }
 
-bool meets_condition(Context& context, std::string_view version, std::string_view condition, const VersionRules& rules) {
+bool meets_condition(Context& context, std::string_view version, std::string_view condition,
+                     const VersionRules& rules) {
   const std::string_view operand = trim_left(condition, kOperatorCharacters);
   std::string_view comparison = condition.substr(0, condition.size() - operand.size());
   const std::string_view wanted = trim(operand);
@@ -51,7 +52,8 @@ Targets parse_pkgs(const Value& pkgs) {
 Targets parse_sources(const Value& sources) {
   Targets targets;
   for (const auto& [name, source] : entries_of(sources, "sources")) {
-    if (!source.is_str()) Args::reject("sources", fmt::format("Invalidly formatted 'sources' parameter: {} has no source", name));
+    if (!source.is_str())
+      Args::reject("sources", fmt::format("Invalidly formatted 'sources' parameter: {} has no source", name));
     targets.push_back({.name = str(name), .source = str(source)});
   }
   return targets;
@@ -80,8 +82,9 @@ bool meets(Context& context, std::string_view version, std::string_view conditio
   if (conditions.empty()) return true;
   const Views all = split(conditions, ",");
   const VersionRules each{rules.ignore_epoch, rules.allow_updates && all.size() == 1};
-  return std::all_of(all.begin(), all.end(),
-                     [&](std::string_view condition) { return meets_condition(context, version, trim(condition), each); });
+  return std::all_of(all.begin(), all.end(), [&](std::string_view condition) {
+    return meets_condition(context, version, trim(condition), each);
+  });
 }
 
 Dict changes_between(const Dict& before, const Dict& after) {

@@ -48,7 +48,8 @@ struct RefreshStatus {
 inline constexpr Param kFromRepo{"fromrepo=None", "The release to prefer, as for apt-get -t."};
 inline constexpr Param kSkipVerify{"skip_verify=False", "Allow packages that are not signed."};
 inline constexpr Param kDebconf{"debconf=None", "A file of debconf selections to load first."};
-inline constexpr Param kCacheValidTime{"cache_valid_time=0", "Skip a refresh if the lists are younger than this many seconds."};
+inline constexpr Param kCacheValidTime{"cache_valid_time=0",
+                                       "Skip a refresh if the lists are younger than this many seconds."};
 
 // Options of pkg.install that the states pass on.
 inline constexpr Param kInstallOptions[] = {

@@ -26,7 +26,9 @@ std::unique_ptr<Manager> manager(Context& context, const Args& args) {
   return !prefers_scripts && is_offline() ? systemd(context, root) : init_scripts(context);
 }
 
-Value is_available(Context& context, const Args& args) { return manager(context, args)->is_available(args.text("name")); }
+Value is_available(Context& context, const Args& args) {
+  return manager(context, args)->is_available(args.text("name"));
+}
 Value is_enabled(Context& context, const Args& args) { return manager(context, args)->is_enabled(args.text("name")); }
 
 Value status(Context& context, const Args& args) {
@@ -52,7 +54,8 @@ Verdict perform(Context& context, const Args& args, const std::string& action) {
     if (args.given(option) && args.flag(option)) set_masked(context, name, false, runtime, root_of(args));
   }
   // A minion cannot wait for its own restart.
-  const bool is_own = name == "salt-minion" || name == "salt-minion.service" || name == "brine-minion" || name == "brine-minion.service";
+  const bool is_own = name == "salt-minion" || name == "salt-minion.service" || name == "brine-minion" ||
+                      name == "brine-minion.service";
   return manager(context, args)->perform(action, name, args["no_block"].is_none() ? !is_own : !args.flag("no_block"));
 }
 
@@ -76,39 +79,85 @@ Value reload_daemon(Context& context, const Args&) {
 constexpr Param kName{"name", "The service."};
 constexpr Param kRoot{"root=None", "Work on the systemd in this root folder."};
 constexpr Param kNoBlock{"no_block=False", "On systemd, do not wait for it."};
-constexpr Param kNoBlockForMinion{"no_block=None", "On systemd, do not wait for it. By default only the minion's own service is not waited for."};
+constexpr Param kNoBlockForMinion{
+    "no_block=None", "On systemd, do not wait for it. By default only the minion's own service is not waited for."};
 constexpr Param kUnmask{"unmask=False", "Unmask it first."};
 constexpr Param kUnmaskRuntime{"unmask_runtime=False", "Remove a runtime mask first."};
 constexpr Param kOthers{"**kwargs", "Options of other init systems."};
-constexpr std::initializer_list<Param> kMaskParams = {kName, {"runtime=False", "The mask that lasts until the next boot."}, kRoot};
+constexpr std::initializer_list<Param> kMaskParams = {
+    kName, {"runtime=False", "The mask that lasts until the next boot."}, kRoot};
 
 constexpr FunctionDef kFunctions[] = {
     {"service.available", "Whether a service exists.", {kName}, is_available},
-    {"service.missing", "Whether a service does not exist.", {kName}, [](Context& context, const Args& args) -> Value { return is_available(context, args).is_false(); }},
-    {"service.status", "Whether a service is running. A glob gives a dict.",
-     {kName, {"sig=None", "With init scripts, look for a process that matches this pattern instead."}}, status},
+    {"service.missing",
+     "Whether a service does not exist.",
+     {kName},
+     [](Context& context, const Args& args) -> Value { return is_available(context, args).is_false(); }},
+    {"service.status",
+     "Whether a service is running. A glob gives a dict.",
+     {kName, {"sig=None", "With init scripts, look for a process that matches this pattern instead."}},
+     status},
     {"service.enabled", "Whether a service starts at boot.", {kName, kRoot, kOthers}, is_enabled},
-    {"service.disabled", "Whether a service does not start at boot.", {kName, kRoot}, [](Context& context, const Args& args) -> Value { return is_enabled(context, args).is_false(); }},
+    {"service.disabled",
+     "Whether a service does not start at boot.",
+     {kName, kRoot},
+     [](Context& context, const Args& args) -> Value { return is_enabled(context, args).is_false(); }},
     {"service.get_all", "Every service.", {kRoot}, list<Selection::All>},
     {"service.get_enabled", "The services that start at boot.", {kRoot}, list<Selection::Enabled>},
     {"service.get_disabled", "The services that could start at boot and do not.", {kRoot}, list<Selection::Disabled>},
     {"service.get_static", "The units that cannot be enabled or disabled.", {kRoot}, list<Selection::Static>},
     {"service.get_running", "The services that are running.", {}, list<Selection::Running>},
-    {"service.start", "Start a service.", {kName, kNoBlock, kUnmask, kUnmaskRuntime}, [](Context& context, const Args& args) { return perform_or_explain(context, args, "start"); }},
-    {"service.stop", "Stop a service.", {kName, kNoBlockForMinion}, [](Context& context, const Args& args) -> Value { return perform(context, args, "stop").succeeded; }},
-    {"service.restart", "Restart a service.", {kName, kNoBlockForMinion, kUnmask, kUnmaskRuntime}, [](Context& context, const Args& args) { return perform_or_explain(context, args, "restart"); }},
-    {"service.reload", "Have a service read its configuration again.", {kName, kNoBlock, kUnmask, kUnmaskRuntime}, [](Context& context, const Args& args) { return perform_or_explain(context, args, "reload"); }},
-    {"service.force_reload", "Reload a service, or restart it if it cannot reload.", {kName, {"no_block=True", "On systemd, do not wait for it."}, kUnmask, kUnmaskRuntime},
+    {"service.start",
+     "Start a service.",
+     {kName, kNoBlock, kUnmask, kUnmaskRuntime},
+     [](Context& context, const Args& args) { return perform_or_explain(context, args, "start"); }},
+    {"service.stop",
+     "Stop a service.",
+     {kName, kNoBlockForMinion},
+     [](Context& context, const Args& args) -> Value { return perform(context, args, "stop").succeeded; }},
+    {"service.restart",
+     "Restart a service.",
+     {kName, kNoBlockForMinion, kUnmask, kUnmaskRuntime},
+     [](Context& context, const Args& args) { return perform_or_explain(context, args, "restart"); }},
+    {"service.reload",
+     "Have a service read its configuration again.",
+     {kName, kNoBlock, kUnmask, kUnmaskRuntime},
+     [](Context& context, const Args& args) { return perform_or_explain(context, args, "reload"); }},
+    {"service.force_reload",
+     "Reload a service, or restart it if it cannot reload.",
+     {kName, {"no_block=True", "On systemd, do not wait for it."}, kUnmask, kUnmaskRuntime},
      [](Context& context, const Args& args) { return perform_or_explain(context, args, "force-reload"); }},
-    {"service.enable", "Have a service start at boot.", {kName, kNoBlock, kUnmask, kUnmaskRuntime, kRoot, kOthers}, [](Context& context, const Args& args) { return perform_or_explain(context, args, "enable"); }},
-    {"service.disable", "Keep a service from starting at boot.", {kName, kNoBlock, kRoot, kOthers}, [](Context& context, const Args& args) -> Value { return perform(context, args, "disable").succeeded; }},
-    {"service.masked", "Whether a unit is masked.", kMaskParams, [](Context&, const Args& args) -> Value { return is_masked(args.text("name"), args.flag("runtime"), root_of(args)); }, {}, without_systemd},
+    {"service.enable",
+     "Have a service start at boot.",
+     {kName, kNoBlock, kUnmask, kUnmaskRuntime, kRoot, kOthers},
+     [](Context& context, const Args& args) { return perform_or_explain(context, args, "enable"); }},
+    {"service.disable",
+     "Keep a service from starting at boot.",
+     {kName, kNoBlock, kRoot, kOthers},
+     [](Context& context, const Args& args) -> Value { return perform(context, args, "disable").succeeded; }},
+    {"service.masked",
+     "Whether a unit is masked.",
+     kMaskParams,
+     [](Context&, const Args& args) -> Value {
+       return is_masked(args.text("name"), args.flag("runtime"), root_of(args));
+     },
+     {},
+     without_systemd},
     {"service.mask", "Keep a unit from being started at all.", kMaskParams, mask<true>, {}, without_systemd},
     {"service.unmask", "Let a masked unit be started again.", kMaskParams, mask<false>, {}, without_systemd},
     {"service.systemctl_reload", "Have systemd read its unit files again.", {}, reload_daemon, {}, without_systemd},
-    {"service.show", "A unit's properties.", {kName, {"root=None", "systemctl cannot show another root's units.", Support::Refused}},
-     [](Context&, const Args& args) -> Value { return unit_properties(args.text("name")); }, {}, without_systemd},
-    {"service.offline", "Whether systemd is installed but not running.", {}, [](Context&, const Args&) -> Value { return is_offline(); }, {}, without_systemd},
+    {"service.show",
+     "A unit's properties.",
+     {kName, {"root=None", "systemctl cannot show another root's units.", Support::Refused}},
+     [](Context&, const Args& args) -> Value { return unit_properties(args.text("name")); },
+     {},
+     without_systemd},
+    {"service.offline",
+     "Whether systemd is installed but not running.",
+     {},
+     [](Context&, const Args&) -> Value { return is_offline(); },
+     {},
+     without_systemd},
 };
 
 }  // namespace

@@ -57,7 +57,8 @@ class InitScripts : public Manager {
   Verdict perform(const std::string& action, const std::string& name, bool) override {
     if (!is_available(name)) return {false};
     if (action != "enable" && action != "disable") return {tool_succeeds(context_, command(name, action))};
-    if (!host::which("update-rc.d")) return {tool_succeeds(context_, {"chkconfig", name, action == "enable" ? "on" : "off"})};
+    if (!host::which("update-rc.d"))
+      return {tool_succeeds(context_, {"chkconfig", name, action == "enable" ? "on" : "off"})};
     // A script that was never registered has no links to switch on.
     if (action == "enable" && !tool_succeeds(context_, {"update-rc.d", name, "defaults"})) return {false};
     return {tool_succeeds(context_, {"update-rc.d", name, action})};

@@ -43,7 +43,8 @@ Dict show(const std::string& name, const Strings& options) {
   if (done.status != 0) fail(Fault::Command, "Failed to get information on unit '{}': {}", name, done.err);
   Dict properties;
   for (const std::string_view line : split_lines(done.out)) {
-    if (const Partition property = partition(line, "="); property.found) properties.set(property.before, property.after);
+    if (const Partition property = partition(line, "="); property.found)
+      properties.set(property.before, property.after);
   }
   return properties;
 }
@@ -73,14 +74,17 @@ class Systemd : public Manager {
   bool is_enabled(const std::string& name) override {
     if (is_offline()) return ask_tool({systemctl(root_, {"is-enabled", "--", unit_name(name)})}).status == 0;
     const std::string state = str(unit(name).get("UnitFileState", ""));
-    if (state == "generated" && host::is_file("/etc/init.d/" + service_name(name))) return starts_at_boot(service_name(name));
+    if (state == "generated" && host::is_file("/etc/init.d/" + service_name(name)))
+      return starts_at_boot(service_name(name));
     // Those for which `systemctl is-enabled` succeeds.
-    return state.starts_with("enabled") || state == "static" || state == "indirect" || state == "generated" || state == "transient";
+    return state.starts_with("enabled") || state == "static" || state == "indirect" || state == "generated" ||
+           state == "transient";
   }
 
   Strings list(Selection selection) override {
-    const Strings query = selection == Selection::Running ? Strings{"list-units", "--plain", "--state=running", "--full", "--no-legend"}
-                                                          : Strings{"list-unit-files", "--full", "--no-legend"};
+    const Strings query = selection == Selection::Running
+                              ? Strings{"list-units", "--plain", "--state=running", "--full", "--no-legend"}
+                              : Strings{"list-unit-files", "--full", "--no-legend"};
     const std::string table = ask_tool({systemctl(root_, query)}).out;
     std::set<std::string> names;
     for (const std::string_view line : split_lines(table)) {
@@ -88,9 +92,12 @@ class Systemd : public Manager {
       if (columns.size() < 2 || !has_unit_type(columns[0])) continue;
       const std::string name = service_name(columns[0]);
       std::string_view state = columns[1];
-      if (state == "generated" && host::is_file("/etc/init.d/" + name)) state = starts_at_boot(name) ? "enabled" : "disabled";
-      const Selection group = state == "enabled" ? Selection::Enabled : state == "disabled" ? Selection::Disabled
-                              : state == "static" ? Selection::Static : Selection::All;
+      if (state == "generated" && host::is_file("/etc/init.d/" + name))
+        state = starts_at_boot(name) ? "enabled" : "disabled";
+      const Selection group = state == "enabled"    ? Selection::Enabled
+                              : state == "disabled" ? Selection::Disabled
+                              : state == "static"   ? Selection::Static
+                                                    : Selection::All;
       if (selection == Selection::All || selection == Selection::Running || selection == group) names.insert(name);
     }
     return {names.begin(), names.end()};
@@ -124,7 +131,8 @@ class Systemd : public Manager {
   const Dict& unit(const std::string& name) {
     auto& last = context_.memo.get<LastUnit>();
     const auto now = std::chrono::steady_clock::now;
-    if (context_.state && last.name == name && last.changes_made == context_.changes_made() && now() < last.good_until) {
+    if (context_.state && last.name == name && last.changes_made == context_.changes_made() &&
+        now() < last.good_until) {
       return last.properties;
     }
     const Strings wanted = {"--property=LoadState,ActiveState,UnitFileState,NeedDaemonReload"};
@@ -145,13 +153,16 @@ class Systemd : public Manager {
 // "{ path=/bin/true ; argv[]=/bin/true }"
 Dict parse_record(std::string_view text) {
   Dict fields;
-  for (const std::string_view field : split(trim(text, "{} "), " ; ")) fields.set(partition(field, "=").before, partition(field, "=").after);
+  for (const std::string_view field : split(trim(text, "{} "), " ; "))
+    fields.set(partition(field, "=").before, partition(field, "=").after);
   return fields;
 }
 
 }  // namespace
 
-std::unique_ptr<Manager> systemd(Context& context, std::string root) { return std::make_unique<Systemd>(context, std::move(root)); }
+std::unique_ptr<Manager> systemd(Context& context, std::string root) {
+  return std::make_unique<Systemd>(context, std::move(root));
+}
 
 bool is_masked(const std::string& name, bool runtime, const std::string& root) {
   const std::string link = fmt::format("{}/{}/systemd/system/{}", root, runtime ? "run" : "etc", unit_name(name));

@@ -37,7 +37,8 @@ class Keep {
   }
 
   bool is_in_kept_tree(const std::string& path) const {
-    return std::any_of(trees_.begin(), trees_.end(), [&](const std::string& tree) { return path::is_within(path, tree); });
+    return std::any_of(trees_.begin(), trees_.end(),
+                       [&](const std::string& tree) { return path::is_within(path, tree); });
   }
   bool has(const std::string& path) const { return paths_.contains(path); }
 

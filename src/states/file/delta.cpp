@@ -21,7 +21,7 @@ struct FileDelta {
 
   std::string path;  // Where the name leads.
   Contents contents = Contents::Same;
-  struct stat info {};
+  struct stat info{};
   Drift drift;
   bool flags = false;
   SelinuxContext selinux;
@@ -65,9 +65,10 @@ class FileChange {
       : context_(context), spec_(std::move(spec)), delta_(std::move(delta)) {}
 
   Outcome preview() const {
-    Outcome outcome = with_diff(would(
-        "The file {} is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states.",
-        spec_.name));
+    Outcome outcome =
+        with_diff(would("The file {} is set to be changed\nNote: No changes made, actual changes may\nbe different due "
+                        "to other states.",
+                        spec_.name));
     Dict& changes = outcome.changes.as_dict();
     if (is_new() && changes.empty()) changes.set("newfile", spec_.name);
     spec_.metadata.report(delta_.drift, changes);
@@ -143,7 +144,8 @@ class FileChange {
     }
     spec_.body.value_or(exists ? Body::of_file(delta_.path) : Body()).write_to(trial.path(), permissions);
     for (const std::string& command : spec_.check.commands) {
-      const Value done = context_.call("cmd.run_all", {command + " " + shell::quote(trial.path())}, {{"python_shell", false}});
+      const Value done =
+          context_.call("cmd.run_all", {command + " " + shell::quote(trial.path())}, {{"python_shell", false}});
       if (!done.as_dict().at("retcode").truthy()) continue;
       std::string comment = "check_cmd execution failed";
       for (const std::string_view stream : {"stdout", "stderr"}) {
@@ -157,7 +159,8 @@ class FileChange {
   void create(Outcome& outcome) const {
     const std::string folder = path::dirname(delta_.path);
     const std::optional<mode_t> mode = spec_.metadata.permissions.mode;
-    if (spec_.makedirs) spec_.metadata.with_mode(spec_.dir_mode ? spec_.dir_mode : folder_mode_for(mode)).make_folders(folder);
+    if (spec_.makedirs)
+      spec_.metadata.with_mode(spec_.dir_mode ? spec_.dir_mode : folder_mode_for(mode)).make_folders(folder);
     spec_.body ? spec_.body->write_to(delta_.path, spec_.metadata.permissions)
                : Body().write_to(delta_.path, spec_.metadata.permissions);
     restore_selinux_context(delta_.path);
@@ -246,10 +249,12 @@ bool Tolerance::covers(std::string_view before, std::string_view after) const {
 Plan plan_file(Context& context, FileSpec spec) {
   FileDelta delta = observe(spec);
   if (delta.is_empty() && spec.body) {
-    return Plan::settled(ok("The file {} is in the correct state", spec.name), ok("File {} is in the correct state", spec.name));
+    return Plan::settled(ok("The file {} is in the correct state", spec.name),
+                         ok("File {} is in the correct state", spec.name));
   }
   if (delta.is_empty()) {
-    return Plan::settled(ok("File {} not updated", spec.name), ok("File {} exists with proper permissions. No changes made.", spec.name));
+    return Plan::settled(ok("File {} not updated", spec.name),
+                         ok("File {} exists with proper permissions. No changes made.", spec.name));
   }
   const auto change = std::make_shared<FileChange>(context, std::move(spec), std::move(delta));
   return {[change] { return change->preview(); }, [change] { return change->apply(); }};

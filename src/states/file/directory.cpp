@@ -28,7 +28,8 @@ class FolderChange {
     Dict changes;
     if (!obstacle_.empty() && spec_.backup_name) {
       const std::string& backup = *spec_.backup_name;
-      if (host::lstat_of(backup)) changes.set("forced", fmt::format("Existing file at backup path {} would be removed", backup));
+      if (host::lstat_of(backup))
+        changes.set("forced", fmt::format("Existing file at backup path {} would be removed", backup));
       changes.set("backup", fmt::format("{} would be renamed to {}", spec_.name, backup));
       changes.update(findings_);
       return would("{} would be backed up and replaced with a new directory", spec_.name).with_changes(changes);
@@ -61,7 +62,8 @@ class FolderChange {
     if (!is_file && spec_.allow_symlink && !spec_.force) return;
     obstacle_ = is_file ? "File" : "Symlink";
     if (spec_.force) return;
-    if (!spec_.backup_name) refuse("name", "Specified location {} exists and is a {}", spec_.name, ascii_lower(obstacle_));
+    if (!spec_.backup_name)
+      refuse("name", "Specified location {} exists and is a {}", spec_.name, ascii_lower(obstacle_));
     if (host::lstat_of(*spec_.backup_name)) {
       refuse("backupname", "File exists where the backup target {} should go", *spec_.backup_name);
     }
@@ -131,9 +133,11 @@ class FolderChange {
       outcome = ok("Files cleaned from directory {}", spec_.name);
     }
     if (spec_.recursion.user && spec_.metadata.user.is_none()) {
-      outcome = failed("user not specified, but configured as a target for recursive ownership management").blame("recurse");
+      outcome =
+          failed("user not specified, but configured as a target for recursive ownership management").blame("recurse");
     } else if (spec_.recursion.group && spec_.metadata.group.is_none()) {
-      outcome = failed("group not specified, but configured as a target for recursive ownership management").blame("recurse");
+      outcome =
+          failed("group not specified, but configured as a target for recursive ownership management").blame("recurse");
     }
     if (!errors.empty()) {
       outcome = failed("{}\n\nThe following errors were encountered:\n\n- {}", outcome.comment, join(errors, "\n- "));
@@ -163,7 +167,9 @@ Recursion recursion_from(const Args& args) {
                        : word == "ignore_dirs"  ? &recursion.ignore_dirs
                        : word == "silent"       ? &recursion.silent
                                                 : nullptr;
-    if (!flag) refuse("recurse", R"(Types for "recurse" limited to "user", "group", "mode", "ignore_files", "ignore_dirs", "silent".)");
+    if (!flag)
+      refuse("recurse",
+             R"(Types for "recurse" limited to "user", "group", "mode", "ignore_files", "ignore_dirs", "silent".)");
     *flag = true;
   }
   if (recursion.ignore_files && recursion.ignore_dirs) {
@@ -180,18 +186,19 @@ Plan plan_directory(Context& context, const Args& args) {
   if (args.flag("clean") && path::resolve(name) == "/") refuse("clean", R"(Refusing to clean "/")");
   const std::string_view mode_parameter = args.flag("dir_mode") || !args.given("mode") ? "dir_mode" : "mode";
   const std::optional<mode_t> dir_mode = parse_mode(args[mode_parameter], mode_parameter);
-  return plan_folder(context, {.name = std::move(name),
-                               .metadata = wanted_metadata(context, args, dir_mode),
-                               .makedirs = args.flag("makedirs"),
-                               .file_mode = args.flag("file_mode") ? parse_mode(args["file_mode"], "file_mode") : dir_mode,
-                               .recursion = recursion_from(args),
-                               .clean = args.flag("clean"),
-                               .exclude_pat = args["exclude_pat"],
-                               .follow_symlinks = args.flag("follow_symlinks"),
-                               .force = args.flag("force"),
-                               .allow_symlink = args.flag("allow_symlink"),
-                               .children_only = args.flag("children_only"),
-                               .backup_name = text_if_set(args, "backupname")});
+  return plan_folder(context,
+                     {.name = std::move(name),
+                      .metadata = wanted_metadata(context, args, dir_mode),
+                      .makedirs = args.flag("makedirs"),
+                      .file_mode = args.flag("file_mode") ? parse_mode(args["file_mode"], "file_mode") : dir_mode,
+                      .recursion = recursion_from(args),
+                      .clean = args.flag("clean"),
+                      .exclude_pat = args["exclude_pat"],
+                      .follow_symlinks = args.flag("follow_symlinks"),
+                      .force = args.flag("force"),
+                      .allow_symlink = args.flag("allow_symlink"),
+                      .children_only = args.flag("children_only"),
+                      .backup_name = text_if_set(args, "backupname")});
 }
 
 constexpr StateDef kStates[] = {

@@ -15,7 +15,10 @@ void check_beforehand(const Metadata& owner, const std::string& name) {
   if (!owner.permissions.gid) faults.push_back(fmt::format("Group {} does not exist", owner.group));
   if (!path::is_absolute(name)) faults.push_back(fmt::format("Specified file {} is not an absolute path", name));
   if (faults.empty()) return;
-  refuse(!owner.permissions.uid ? "user" : !owner.permissions.gid ? "group" : "name", "{}{}", join(faults, ". "), faults.size() > 1 ? "." : "");
+  refuse(!owner.permissions.uid   ? "user"
+         : !owner.permissions.gid ? "group"
+                                  : "name",
+         "{}{}", join(faults, ". "), faults.size() > 1 ? "." : "");
 }
 
 std::string owner_text(const Metadata& owner) { return fmt::format("{}:{}", owner.user, owner.group); }
@@ -23,10 +26,12 @@ std::string owner_text(const Metadata& owner) { return fmt::format("{}:{}", owne
 Plan plan_ownership(const SymlinkSpec& spec, const struct stat& info) {
   const std::string wanted = owner_text(spec.metadata);
   if (!spec.metadata.drift_of(info).any()) {
-    return Plan::settled(ok("The symlink {} is present", spec.name), ok("Symlink {} is present and owned by {}", spec.name, wanted));
+    return Plan::settled(ok("The symlink {} is present", spec.name),
+                         ok("Symlink {} is present and owned by {}", spec.name, wanted));
   }
   const std::string current = fmt::format("{}:{}", user_name(info.st_uid), group_name(info.st_gid));
-  return {would("The symlink {} is present, but the ownership of the symlink would be changed from {} to {}", spec.name, current, wanted)
+  return {would("The symlink {} is present, but the ownership of the symlink would be changed from {} to {}", spec.name,
+                current, wanted)
               .with_change("ownership", current),
           [=] {
             spec.metadata.enforce(spec.name, info);
@@ -43,7 +48,8 @@ void move_aside(const SymlinkSpec& spec) {
     refuse("backupname", "The backup {} would replace {} itself", backup, spec.name);
   }
   if (host::lstat_of(backup) && !spec.force) {
-    refuse("backupname", "Symlink & backup dest exists and Force not set. {} -> {} - backup: {}", spec.name, spec.target, backup);
+    refuse("backupname", "Symlink & backup dest exists and Force not set. {} -> {} - backup: {}", spec.name,
+           spec.target, backup);
   }
   host::remove_all(backup);
   try {
@@ -96,7 +102,8 @@ Plan plan_symlink(Context& context, const Args& args) {
 Plan plan_hardlink(Context& context, const Args& args) {
   const std::string name = name_of(args, "file.hardlink");
   const std::string target = args.text("target");
-  const Metadata owner = with_default_owner(context, wanted_user(args), args["group"], parse_mode(args["dir_mode"], "dir_mode"));
+  const Metadata owner =
+      with_default_owner(context, wanted_user(args), args["group"], parse_mode(args["dir_mode"], "dir_mode"));
   check_beforehand(owner, name);
   if (!path::is_absolute(target)) refuse("target", "Specified target {} is not an absolute path", target);
   if (!host::exists(target)) refuse("target", "Target {} for hard link does not exist", target);
@@ -111,13 +118,15 @@ Plan plan_hardlink(Context& context, const Args& args) {
   }
   const bool is_link = old && old->st_nlink > 1;
   if (old && !is_link && !args.flag("force")) {
-    return Plan::settled(failed("File or directory exists where the hard link {} should be. Did you mean to use force?", name),
-                         failed("File exists where the hard link {} should be", name));
+    return Plan::settled(
+        failed("File or directory exists where the hard link {} should be. Did you mean to use force?", name),
+        failed("File exists where the hard link {} should be", name));
   }
   Outcome preview =
       !old      ? would("Hard link {} to {} is set for creation", name, target).with_change("new", name)
       : is_link ? would("Link {} target is set to be changed to {}", name, target).with_change("change", name)
-                : would("The file or directory {} is set for removal to make way for a new hard link targeting {}", name, target);
+                : would("The file or directory {} is set for removal to make way for a new hard link targeting {}",
+                        name, target);
   return {std::move(preview), [=, &args] {
             const std::string folder = path::dirname(name);
             if (args.flag("makedirs")) owner.make_folders(folder);
@@ -171,26 +180,34 @@ Plan plan_link(SymlinkSpec spec) {
   check_beforehand(spec.metadata, spec.name);
   const std::optional<struct stat> info = host::lstat_of(spec.name);
   const bool is_link = info && S_ISLNK(info->st_mode);
-  if (is_link && path::normalize(host::read_link(spec.name)) == path::normalize(spec.target)) return plan_ownership(spec, *info);
+  if (is_link && path::normalize(host::read_link(spec.name)) == path::normalize(spec.target))
+    return plan_ownership(spec, *info);
 
   Outcome preview;
   if (is_link) {
-    preview = would("Link {} target is set to be changed to {}", spec.name, spec.target).with_change("change", spec.name);
+    preview =
+        would("Link {} target is set to be changed to {}", spec.name, spec.target).with_change("change", spec.name);
   } else if (!info) {
     const std::string folder = path::dirname(spec.name);
     const std::string remark = host::is_directory(folder) ? ""
                                : spec.makedirs            ? fmt::format("\n{} will be created", folder)
-                                                          : fmt::format("\nDirectory {} for symlink is not present", folder);
-    preview = would("Symlink {} to {} is set for creation{}", spec.name, spec.target, remark).with_change("new", spec.name);
+                                               : fmt::format("\nDirectory {} for symlink is not present", folder);
+    preview =
+        would("Symlink {} to {} is set for creation{}", spec.name, spec.target, remark).with_change("new", spec.name);
   } else if (spec.force || spec.atomic || spec.backup_name) {
-    preview = would("The file or directory {} is set for removal to make way for a new symlink targeting {}", spec.name, spec.target);
+    preview = would("The file or directory {} is set for removal to make way for a new symlink targeting {}", spec.name,
+                    spec.target);
   } else {
-    const std::string_view kind = S_ISREG(info->st_mode) ? "File" : S_ISDIR(info->st_mode) ? "Directory" : "File system entry";
+    const std::string_view kind = S_ISREG(info->st_mode)   ? "File"
+                                  : S_ISDIR(info->st_mode) ? "Directory"
+                                                           : "File system entry";
     return Plan::settled(
-        failed("File or directory exists where the symlink {} should be. Did you mean to use force?", spec.name).blame("name"),
+        failed("File or directory exists where the symlink {} should be. Did you mean to use force?", spec.name)
+            .blame("name"),
         failed("{} exists where the symlink {} should be", kind, spec.name).blame("name"));
   }
-  return {std::move(preview), [spec = std::move(spec), obstacle = is_link ? std::nullopt : info] { return create_link(spec, obstacle); }};
+  return {std::move(preview),
+          [spec = std::move(spec), obstacle = is_link ? std::nullopt : info] { return create_link(spec, obstacle); }};
 }
 
 void add_link_states(Registry& registry) { registry.add(kStates); }

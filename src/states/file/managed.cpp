@@ -28,13 +28,15 @@ std::optional<std::string_view> choose_contents(const Args& args) {
   if (given.empty()) {
     // A key that YAML read as a comment, say. Going on would pass off an old or empty file as correct.
     for (const std::string_view parameter : {"contents_pillar", "contents_grains"}) {
-      if (args.given(parameter) && !args.flag("source")) refuse(parameter, "'{}' is None, but must name a key", parameter);
+      if (args.given(parameter) && !args.flag("source"))
+        refuse(parameter, "'{}' is None, but must name a key", parameter);
     }
     return std::nullopt;
   }
   if (args.flag("source")) refuse(given[0], "'source' cannot be used in combination with {}", kAllContents);
   if (is_keep(args["mode"])) refuse("mode", "Mode preservation cannot be used in combination with {}", kAllContents);
-  if (given.size() > 1) refuse(given[1], "Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted");
+  if (given.size() > 1)
+    refuse(given[1], "Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted");
   return given[0];
 }
 
@@ -42,10 +44,12 @@ Value look_up_contents(const Context& context, const Args& args, std::string_vie
   const bool is_pillar = parameter == "contents_pillar";
   const std::string_view title = is_pillar ? "Pillar" : "Grain";
   const auto look_up = [&](const Value& key) {
-    const std::optional<Value> value = traverse(is_pillar ? context.pillar : context.grains, key, args.text("contents_delimiter"));
+    const std::optional<Value> value =
+        traverse(is_pillar ? context.pillar : context.grains, key, args.text("contents_delimiter"));
     if (!value) refuse(parameter, "{} {} does not exist", title, key);
     if (value->is_none() || value->is_dict()) {
-      refuse(parameter, "{} {} is {}, but {} needs text", title, key, value->is_none() ? "None" : "a mapping", parameter);
+      refuse(parameter, "{} {} is {}, but {} needs text", title, key, value->is_none() ? "None" : "a mapping",
+             parameter);
     }
     return *value;
   };
@@ -70,11 +74,13 @@ Body inline_body(Context& context, const Args& args, std::string_view parameter,
   Value contents = parameter == "contents" ? args[parameter] : look_up_contents(context, args, parameter);
   if (contents.is_number() && parameter == "contents") contents = text_as_written(context, args, parameter);
   if (!args.flag("allow_empty") && !contents.truthy() && !contents.is_number()) {
-    refuse(parameter, "{} value would result in empty contents. Set allow_empty to True to allow the managed file to be empty.",
+    refuse(parameter,
+           "{} value would result in empty contents. Set allow_empty to True to allow the managed file to be empty.",
            parameter == "contents" ? "'contents'" : fmt::format("{} {}", parameter, args[parameter]));
   }
   if (contents.is_sequence() && !contents.truthy()) {
-    refuse(parameter, "Contents specified by contents/contents_pillar/contents_grains is not a string or list of strings, "
+    refuse(parameter,
+           "Contents specified by contents/contents_pillar/contents_grains is not a string or list of strings, "
            "and is not binary data. SLS is likely malformed.");
   }
   if (contents.is_bytes() && (!utf8::is_valid(contents.as_str()) || looks_binary(contents.as_str()))) {
@@ -82,7 +88,8 @@ Body inline_body(Context& context, const Args& args, std::string_view parameter,
     return Body::of_bytes(std::string(contents.as_str()));
   }
   std::string text = as_lines(contents, args.flag("contents_newline"));
-  if (templating) text = templating.render(context, make_source(fmt::format("<{}>", parameter), std::move(text)), context.saltenv());
+  if (templating)
+    text = templating.render(context, make_source(fmt::format("<{}>", parameter), std::move(text)), context.saltenv());
   if (args.flag("encoding")) text = charset::encode(text, args.text("encoding"), args.text("encoding_errors"));
   return Body::of_bytes(std::move(text));
 }
@@ -92,7 +99,8 @@ FileSpec spec_from(const Context& context, const Args& args, std::string name) {
   std::erase(comment_marks, "");
   return {
       .name = std::move(name),
-      .metadata = wanted_metadata(context, args, is_keep(args["mode"]) ? std::nullopt : parse_mode(args["mode"], "mode")),
+      .metadata =
+          wanted_metadata(context, args, is_keep(args["mode"]) ? std::nullopt : parse_mode(args["mode"], "mode")),
       .flags = args["attrs"].is_none() ? std::nullopt : std::optional(join(to_strings(args["attrs"]), "")),
       .selinux = SelinuxContext::from_argument(args["selinux"]),
       .makedirs = args.flag("makedirs"),
@@ -138,18 +146,22 @@ Plan plan_contents(Context& context, const Args& args) {
   if (!args.flag("name")) refuse("name", "Destination file name is required");
   const std::optional<std::string_view> inline_parameter = choose_contents(args);
   const std::string name = path_argument(args, "name");
-  if (!args.flag("create") && !host::is_file(name)) return ok("File {} is not present and is not set for creation", name);
+  if (!args.flag("create") && !host::is_file(name))
+    return ok("File {} is not present and is not set for creation", name);
   FileSpec spec = spec_from(context, args, absolute_name_of(args, "file.managed"));
   Template templating(args);
-  if (const Value gathered = accumulated_for(context, name); !gathered.is_none()) templating.variables.set("accumulator", gathered);
+  if (const Value gathered = accumulated_for(context, name); !gathered.is_none())
+    templating.variables.set("accumulator", gathered);
 
   if (!args.flag("replace") && host::exists(name)) return plan_file(context, std::move(spec));
   if (args.flag("source")) return plan_from_source(context, args, std::move(spec), std::move(templating));
   if (inline_parameter) {
     spec.body = inline_body(context, args, *inline_parameter, templating);
   } else if (args.flag("replace")) {
-    log::warning("State for file: {} - Neither 'source' nor 'contents' nor 'contents_pillar' nor 'contents_grains' was "
-                 "defined, so its contents are left as they are. Set 'replace' to False to say that this is meant.", name);
+    log::warning(
+        "State for file: {} - Neither 'source' nor 'contents' nor 'contents_pillar' nor 'contents_grains' was "
+        "defined, so its contents are left as they are. Set 'replace' to False to say that this is meant.",
+        name);
   }
   return plan_file(context, std::move(spec));
 }
@@ -157,14 +169,16 @@ Plan plan_contents(Context& context, const Args& args) {
 Plan plan_managed(Context& context, const Args& args) {
   Plan plan = plan_contents(context, args);
   if (!args.extra().contains("file_mode")) return plan;
-  return with_warning(std::move(plan), "The 'file_mode' argument will be ignored.  Please use 'mode' instead to set file permissions.");
+  return with_warning(std::move(plan),
+                      "The 'file_mode' argument will be ignored.  Please use 'mode' instead to set file permissions.");
 }
 
 constexpr StateDef kStates[] = {
     {"file.managed",
      "Keep a file's contents, owner and permissions as given.",
      {{"name", "The file's absolute path."},
-      {"source=None", "A salt://, http(s)://, ftp:// or local source, or a list of which the first that exists is used."},
+      {"source=None",
+       "A salt://, http(s)://, ftp:// or local source, or a list of which the first that exists is used."},
       {"source_hash=''", "The source's hash, or the path or URL of a file of hashes."},
       kSourceHashName,
       {"keep_source=True", "Keep a download in the cache."},
@@ -228,9 +242,9 @@ Plan SourcedFile::plan(Context& context, FileSpec spec, const Origin& origin) co
     Dict known;
     if (templating) {
       if (path == spec.name) refuse("source", "Source file cannot be the same as destination");
-      known = {{"name", spec.name},           {"source", origin.source},
-               {"user", spec.metadata.user},  {"group", spec.metadata.group},
-               {"attrs", spec.flags},         {"mode", mode ? Value(mode_text(*mode)) : Value()}};
+      known = {{"name", spec.name},          {"source", origin.source},
+               {"user", spec.metadata.user}, {"group", spec.metadata.group},
+               {"attrs", spec.flags},        {"mode", mode ? Value(mode_text(*mode)) : Value()}};
       known.update(variables);
     }
     spec.body = templating.render_file(context, origin, path, std::move(known));

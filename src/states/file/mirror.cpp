@@ -49,11 +49,13 @@ class MirrorBuilder {
   // Nullopt if it is not selected, or if the place is taken.
   std::optional<std::string> free_place(std::string_view name) const {
     const std::string_view relative = name.substr(prefix_size_);
-    if (std::count(relative.begin(), relative.end(), '/') > most_depth_ || exclude_.match(relative)) return std::nullopt;
+    if (std::count(relative.begin(), relative.end(), '/') > most_depth_ || exclude_.match(relative))
+      return std::nullopt;
     if (!include_.empty() && !include_.match(relative)) return std::nullopt;
     std::string place = place_of(name);
     if (all_folders_.contains(place)) return std::nullopt;
-    for (std::string above = place; above.size() > root_.size() && !all_folders_.contains(above); above = path::dirname(above)) {
+    for (std::string above = place; above.size() > root_.size() && !all_folders_.contains(above);
+         above = path::dirname(above)) {
       if (mirror_.files.contains(above) || mirror_.symlinks.contains(above)) return std::nullopt;
     }
     return place;
@@ -96,7 +98,8 @@ class MirrorBuilder {
       dropped = 0;
       for (const auto& [name, target] : listing.symlinks) {
         const std::string leads_to = target_of(place_of(name), target);
-        const bool is_there = all_folders_.contains(leads_to) || mirror_.files.contains(leads_to) || mirror_.symlinks.contains(leads_to);
+        const bool is_there =
+            all_folders_.contains(leads_to) || mirror_.files.contains(leads_to) || mirror_.symlinks.contains(leads_to);
         if (!is_there && is_folder(listing, target_of(name, target))) dropped += mirror_.symlinks.erase(place_of(name));
       }
     }

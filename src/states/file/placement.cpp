@@ -10,7 +10,9 @@
 namespace brine::file {
 namespace {
 
-Outcome not_overwritten(const std::string& name) { return ok(R"(The target file "{}" exists and will not be overwritten)", name); }
+Outcome not_overwritten(const std::string& name) {
+  return ok(R"(The target file "{}" exists and will not be overwritten)", name);
+}
 
 // The place of the path itself, even if it is a link.
 std::string real_place(const std::string& path) {
@@ -20,7 +22,8 @@ std::string real_place(const std::string& path) {
 
 // Making room for the source must not destroy it.
 void require_apart(const std::string& name, const std::string& real_source) {
-  if (path::is_within(real_source, real_place(name))) refuse("source", R"("{}" cannot replace "{}", which holds it)", real_source, name);
+  if (path::is_within(real_source, real_place(name)))
+    refuse("source", R"("{}" cannot replace "{}", which holds it)", real_source, name);
 }
 
 void prepare_folder(const std::string& name, const Args& args, const Metadata& metadata) {
@@ -41,9 +44,11 @@ Outcome copy_into_place(const std::string& source, const std::string& name, cons
   try {
     if (is_tree || host::is_directory(name)) host::remove_all(name);
     if (is_tree) {
-      host::copy_tree(path::resolve(source), name, host::Links::Keep, args.flag("preserve") ? host::Owners::Keep : host::Owners::Take);
+      host::copy_tree(path::resolve(source), name, host::Links::Keep,
+                      args.flag("preserve") ? host::Owners::Keep : host::Owners::Take);
       const Metadata owner = wanted.with_mode(std::nullopt);
-      if (!args.flag("preserve")) host::walk(name, [&](const host::TreeEntry& entry) { owner.enforce(entry.path, entry.info); });
+      if (!args.flag("preserve"))
+        host::walk(name, [&](const host::TreeEntry& entry) { owner.enforce(entry.path, entry.info); });
       wanted.enforce(name, require_stat(name, false));
     } else {
       Body::of_file(source).write_to(name, wanted.permissions);
@@ -52,7 +57,8 @@ Outcome copy_into_place(const std::string& source, const std::string& name, cons
     return failed(R"(Failed to copy "{}" to "{}": {})", source, name, error.message());
   }
   Outcome outcome = ok(R"(Copied "{}" to "{}"{})", source, path_argument(args, "name"),
-                       is_identical ? " - files are identical but force flag is set" : "").with_change(name, source);
+                       is_identical ? " - files are identical but force flag is set" : "")
+                        .with_change(name, source);
   if (!args.flag("preserve")) wanted.report(wanted.drift_of(plain), outcome.changes.as_dict());
   return outcome;
 }
@@ -65,11 +71,13 @@ Plan plan_copy(Context& context, const Args& args) {
   const mode_t source_mode = info->st_mode & ALLPERMS;
   const Metadata wanted = args.flag("preserve")
                               ? Metadata(context, info->st_uid, info->st_gid, source_mode)
-                              : with_default_owner(context, wanted_user(args), args["group"], parse_mode(args["mode"], "mode").value_or(source_mode));
+                              : with_default_owner(context, wanted_user(args), args["group"],
+                                                   parse_mode(args["mode"], "mode").value_or(source_mode));
   if (args.flag("subdir") && host::is_directory(name)) name = path::join(name, path::basename(trim_right(source, "/")));
   if (host::lstat_of(name) && !args.flag("force")) return not_overwritten(name);
   require_apart(name, path::resolve(source));
-  return {would(R"(File "{}" is set to be copied to "{}")", source, name), [=, &args] { return copy_into_place(source, name, wanted, args); }};
+  return {would(R"(File "{}" is set to be copied to "{}")", source, name),
+          [=, &args] { return copy_into_place(source, name, wanted, args); }};
 }
 
 Plan plan_rename(Context&, const Args& args) {
@@ -81,12 +89,14 @@ Plan plan_rename(Context&, const Args& args) {
   const std::optional<struct stat> old = host::lstat_of(name);
   if (old && !args.flag("force")) return not_overwritten(name);
   require_apart(name, real_place(source));
-  if (path::is_within(real_place(name), real_place(source))) refuse("name", R"("{}" cannot be moved into itself)", source);
+  if (path::is_within(real_place(name), real_place(source)))
+    refuse("name", R"("{}" cannot be moved into itself)", source);
   return {would(R"(File "{}" is set to be moved to "{}")", source, name), [=, &args] {
             prepare_folder(name, args, {});
             try {
               // rename() replaces one file by another itself, unless they are two names of the same.
-              if (old && (S_ISDIR(old->st_mode) || S_ISDIR(info->st_mode) || old->st_ino == info->st_ino)) host::remove_all(name);
+              if (old && (S_ISDIR(old->st_mode) || S_ISDIR(info->st_mode) || old->st_ino == info->st_ino))
+                host::remove_all(name);
               host::move(source, name);
             } catch (const Error& error) {
               return failed(R"(Failed to move "{}" to "{}": {})", source, name, error.message());
@@ -107,7 +117,8 @@ Plan plan_touch(Context&, const Args& args) {
             if (!host::is_directory(path::dirname(name))) return failed("Directory not present to touch file {}", name);
             times.touch(name);
             if (!info) return ok("Created empty file {}", name).with_change("new", name);
-            return ok("Updated times on {} {}", S_ISDIR(info->st_mode) ? "directory" : "file", name).with_change("touched", name);
+            return ok("Updated times on {} {}", S_ISDIR(info->st_mode) ? "directory" : "file", name)
+                .with_change("touched", name);
           }};
 }
 

@@ -48,7 +48,8 @@ class TreeChange {
       }
     }
     strays_.remove();
-    if (!strays_.outermost.empty()) parts.emplace_back("removed", ok("").with_changes(Value::list_of(strays_.outermost)));
+    if (!strays_.outermost.empty())
+      parts.emplace_back("removed", ok("").with_changes(Value::list_of(strays_.outermost)));
     return summed_up(parts);
   }
 
@@ -78,7 +79,9 @@ class TreeChange {
 
   void plan_folders(const Mirror& mirror) {
     for (const std::string& folder : mirror.folders) {
-      const auto planner = [this, folder] { return plan_folder(context_, {.name = folder, .metadata = for_folders_, .makedirs = true}); };
+      const auto planner = [this, folder] {
+        return plan_folder(context_, {.name = folder, .metadata = for_folders_, .makedirs = true});
+      };
       if (args_.flag("clean") && host::exists(folder) && !host::is_directory(folder)) {
         add_replacement(folder, would("Replacing {} with a directory", folder), planner);
       } else {
@@ -93,13 +96,14 @@ class TreeChange {
     const bool replaces_folders = replace && args_.flag("clean");
     saltenv_ = context_.saltenv();
     sourced_ = {.templating = Template(args_), .keep_mode = keep_mode, .variables = args_.extra()};
-    common_ = {.metadata = for_folders_.with_mode(keep_mode ? std::nullopt : parse_mode(args_["file_mode"], "file_mode")),
-               .selinux = SelinuxContext::from_argument(args_["selinux"]),
-               .makedirs = true,
-               .follow_symlinks = args_.flag("follow_symlinks"),
-               .show_changes = args_.flag("show_changes"),
-               .new_file_diff = args_.flag("new_file_diff"),
-               .backup = args_["backup"]};
+    common_ = {
+        .metadata = for_folders_.with_mode(keep_mode ? std::nullopt : parse_mode(args_["file_mode"], "file_mode")),
+        .selinux = SelinuxContext::from_argument(args_["selinux"]),
+        .makedirs = true,
+        .follow_symlinks = args_.flag("follow_symlinks"),
+        .show_changes = args_.flag("show_changes"),
+        .new_file_diff = args_.flag("new_file_diff"),
+        .backup = args_["backup"]};
     const bool create = args_.flag("create");
     for (const auto& entry : mirror.files) {
       if (!create && !host::is_file(entry.first)) continue;
@@ -121,12 +125,14 @@ class TreeChange {
 
   void plan_links(const Mirror& mirror) {
     if (mirror.symlinks.empty()) return;
-    const Metadata owner = with_default_owner(context_, for_folders_.user, for_folders_.group, parse_mode(args_["sym_mode"], "sym_mode"));
+    const Metadata owner =
+        with_default_owner(context_, for_folders_.user, for_folders_.group, parse_mode(args_["sym_mode"], "sym_mode"));
     const bool force = args_.flag("force_symlinks");
     for (const auto& link : mirror.symlinks) {
       if (force) replaced_.push_back(link.first);
       add_step(link.first, [&] {
-        return plan_link({.name = link.first, .target = link.second, .metadata = owner, .force = force, .makedirs = true});
+        return plan_link(
+            {.name = link.first, .target = link.second, .metadata = owner, .force = force, .makedirs = true});
       });
     }
   }
@@ -136,7 +142,8 @@ class TreeChange {
     strays_ = Strays::find(context_, root_, mirror.paths(), args_["exclude_pat"]);
     // By the time of the cleaning, such a path could lead through a new link.
     std::erase_if(strays_.outermost, [&](const std::string& stray) {
-      return std::any_of(replaced_.begin(), replaced_.end(), [&](const std::string& path) { return path::is_within(stray, path); });
+      return std::any_of(replaced_.begin(), replaced_.end(),
+                         [&](const std::string& path) { return path::is_within(stray, path); });
     });
   }
 
@@ -146,7 +153,8 @@ class TreeChange {
     for (const auto& [path, part] : parts) {
       if (part.result == false || total.result == true) total.result = part.result;
       if (part.changes.truthy()) total.changes.as_dict().set(path, part.changes);
-      if (part.result != true && part.comment.truthy()) remarks.push_back(fmt::format("#### {} ####\n{}", path, part.comment));
+      if (part.result != true && part.comment.truthy())
+        remarks.push_back(fmt::format("#### {} ####\n{}", path, part.comment));
     }
     if (!remarks.empty()) total.comment = trim(join(remarks, "\n\n"));
     return total.result == true && !total.changes.truthy() ? unchanged() : total;
@@ -166,7 +174,8 @@ class TreeChange {
 };
 
 Plan plan_recurse(Context& context, const Args& args) {
-  if (args.given("mode")) refuse("mode", "'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
+  if (args.given("mode"))
+    refuse("mode", "'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
   const auto change = std::make_shared<TreeChange>(context, args, absolute_name_of(args, "file.recurse"));
   if (change->is_empty()) return change->unchanged();
   return {[change] { return change->preview(); }, [change] { return change->apply(); }};

@@ -42,17 +42,19 @@ Plan plan_missing(Context&, const Args& args) {
 Plan plan_pruned(Context&, const Args& args) {
   const std::string name = absolute_name_of(args, "file.pruned");
   if (!host::is_directory(name)) return ok("Directory {} is not present", name);
-  return {would("Directory {} is set for removal", name).with_change("deleted", name), [name, &args] {
-            const bool ignore_errors = args.flag("ignore_errors");
-            const bool recurse = ignore_errors || args.flag("recurse");
-            const Pruning done = prune(name, recurse, args.flag("older_than") ? args.integer("older_than") : 0);
-            if (!done.succeeded && !ignore_errors) {
-              return failed("Failed to remove directory {}", name).with_changes(Dict{{"deleted", done.deleted}, {"errors", done.errors}});
-            }
-            if (done.deleted.empty()) return ok("");
-            if (!recurse) return ok("Removed directory {}", name).with_change("deleted", name);
-            return ok("Recursively removed empty directories under {}", name).with_change("deleted", sorted(done.deleted));
-          }};
+  return {
+      would("Directory {} is set for removal", name).with_change("deleted", name), [name, &args] {
+        const bool ignore_errors = args.flag("ignore_errors");
+        const bool recurse = ignore_errors || args.flag("recurse");
+        const Pruning done = prune(name, recurse, args.flag("older_than") ? args.integer("older_than") : 0);
+        if (!done.succeeded && !ignore_errors) {
+          return failed("Failed to remove directory {}", name)
+              .with_changes(Dict{{"deleted", done.deleted}, {"errors", done.errors}});
+        }
+        if (done.deleted.empty()) return ok("");
+        if (!recurse) return ok("Removed directory {}", name).with_change("deleted", name);
+        return ok("Recursively removed empty directories under {}", name).with_change("deleted", sorted(done.deleted));
+      }};
 }
 
 // "10", "1.5k" and "2GiB" count in 1024s, and "2GB" in 1000s.
@@ -87,13 +89,19 @@ class Tidiness {
   bool condemns(const host::TreeEntry& entry) const {
     const bool is_folder = S_ISDIR(entry.info.st_mode);
     if (is_folder ? !args_.flag("rmdirs") : entry.is_link() && !args_.flag("rmlinks")) return false;
-    const time_t stamp = clock_ == "ctime" ? entry.info.st_ctime : clock_ == "mtime" ? entry.info.st_mtime : entry.info.st_atime;
+    const time_t stamp = clock_ == "ctime"   ? entry.info.st_ctime
+                         : clock_ == "mtime" ? entry.info.st_mtime
+                                             : entry.info.st_atime;
     const bool is_old = static_cast<double>(std::abs(today_ - day_number(stamp))) >= age_;
     const bool is_big = static_cast<double>(is_folder || entry.is_link() ? 0 : entry.info.st_size) >= size_;
-    const bool is_due = only_ == "age" ? is_old : only_ == "size" ? is_big : logic_ == "and" ? is_old && is_big : is_old || is_big;
+    const bool is_due = only_ == "age"    ? is_old
+                        : only_ == "size" ? is_big
+                        : logic_ == "and" ? is_old && is_big
+                                          : is_old || is_big;
     const std::string name = args_.flag("full_path_match") ? entry.path : path::basename(entry.path);
     const auto fits = [&](const std::string& pattern) { return Regex(pattern).match(name).has_value(); };
-    return is_due && std::any_of(matches_.begin(), matches_.end(), fits) && std::none_of(excluded_.begin(), excluded_.end(), fits);
+    return is_due && std::any_of(matches_.begin(), matches_.end(), fits) &&
+           std::none_of(excluded_.begin(), excluded_.end(), fits);
   }
 
  private:
@@ -134,12 +142,16 @@ Plan plan_tidied(Context&, const Args& args) {
             } catch (const Error& error) {
               return failed("{}", error.message()).with_change("removed", removed);
             }
-            return ok("Removed {} files or directories from directory {}", removed.size(), name).with_change("removed", removed);
+            return ok("Removed {} files or directories from directory {}", removed.size(), name)
+                .with_change("removed", removed);
           }};
 }
 
 constexpr StateDef kStates[] = {
-    {"file.absent", "Remove a file, a link or a whole folder.", {{"name", "The absolute path."}, kStrayKeys}, plan_absent},
+    {"file.absent",
+     "Remove a file, a link or a whole folder.",
+     {{"name", "The absolute path."}, kStrayKeys},
+     plan_absent},
     {"file.exists", "Fail unless a path exists.", {{"name", "The path."}, kStrayKeys}, plan_exists},
     {"file.missing", "Fail if a path exists.", {{"name", "The path."}, kStrayKeys}, plan_missing},
     {"file.pruned",

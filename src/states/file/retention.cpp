@@ -19,10 +19,11 @@ struct Dated {
 
 // For each rule, a format that tells its periods apart.
 constexpr std::pair<std::string_view, std::string_view> kPeriods[] = {
-    {"most_recent", ""},         {"first_of_hour", "%F %H"},  {"first_of_day", "%F"},
+    {"most_recent", ""},        {"first_of_hour", "%F %H"},  {"first_of_day", "%F"},
     {"first_of_week", "%G %V"}, {"first_of_month", "%Y %m"}, {"first_of_year", "%Y"}};
 
-std::optional<Clock::time_point> time_of(const std::string& folder, const std::string& name, const std::optional<std::string>& format) {
+std::optional<Clock::time_point> time_of(const std::string& folder, const std::string& name,
+                                         const std::optional<std::string>& format) {
   if (!format) {
     const std::optional<struct stat> info = host::lstat_of(path::join(folder, name));
     if (!info) return std::nullopt;
@@ -35,9 +36,11 @@ std::optional<Clock::time_point> time_of(const std::string& folder, const std::s
 
 // The first file of each of the latest periods. `files` is oldest first.
 void retain(std::set<std::string>& kept, const std::vector<Dated>& files, const Value& rule, const Value& count) {
-  const auto* period = std::find_if(std::begin(kPeriods), std::end(kPeriods), [&](const auto& known) { return rule == known.first; });
+  const auto* period =
+      std::find_if(std::begin(kPeriods), std::end(kPeriods), [&](const auto& known) { return rule == known.first; });
   const std::optional<int64_t> wanted = count == "all" ? INT32_MAX : parse_int(str(count));
-  if (period == std::end(kPeriods) || !wanted || *wanted < 0) refuse("retain", "'{}: {}' is not a retention rule", rule, count);
+  if (period == std::end(kPeriods) || !wanted || *wanted < 0)
+    refuse("retain", "'{}: {}' is not a retention rule", rule, count);
   Strings firsts;
   std::string current;
   for (const Dated& file : files) {
@@ -73,7 +76,8 @@ Plan plan_retention(Context&, const Args& args) {
   if (doomed.empty()) return Plan::settled(preview, done);
   const auto descending = [](const std::set<std::string>& names) { return List(names.rbegin(), names.rend()); };
   preview.result.reset();
-  preview.changes = done.changes = Dict{{"retained", descending(kept)}, {"deleted", descending(doomed)}, {"ignored", descending(ignored)}};
+  preview.changes = done.changes =
+      Dict{{"retained", descending(kept)}, {"deleted", descending(doomed)}, {"ignored", descending(ignored)}};
   return {preview, [=] {
             for (const std::string& entry : doomed) remove_path(path::join(name, entry));
             return done;

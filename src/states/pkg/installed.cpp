@@ -114,7 +114,8 @@ Outcome preview(Context& context, const Args& args, const Work& work) {
 // Brings the holds into line, and adds that to the outcome. Returns a line for each package.
 Strings apply_holds(Context& context, const Args& args, const Strings& names, Outcome& outcome) {
   if (!args.given("hold") || names.empty()) return {};
-  const Value reports = context.call(args.flag("hold") ? "pkg.hold" : "pkg.unhold", {}, {{"pkgs", Value::list_of(names)}});
+  const Value reports =
+      context.call(args.flag("hold") ? "pkg.hold" : "pkg.unhold", {}, {{"pkgs", Value::list_of(names)}});
   Strings lines;
   for (const auto& [name, entry] : reports.as_dict()) {
     const Dict& report = entry.as_dict();
@@ -151,7 +152,8 @@ Outcome run_installer(Context& context, const Args& args, const Work& work) {
 void summarize(Strings& lines, const Targets& targets, bool is_brief, std::string_view what, std::string_view ending) {
   if (targets.empty()) return;
   lines.push_back(is_brief ? fmt::format("The following packages were {}: {}", what, join(descriptions(targets), ", "))
-                           : fmt::format("{} targeted package{} {}{}", targets.size(), targets.size() > 1 ? "s were" : " was", what, ending));
+                           : fmt::format("{} targeted package{} {}{}", targets.size(),
+                                         targets.size() > 1 ? "s were" : " was", what, ending));
 }
 
 Outcome install(Context& context, const Args& args, const Work& work, const Strings& all_names) {
@@ -173,7 +175,8 @@ Outcome install(Context& context, const Args& args, const Work& work, const Stri
   for (const Target& target : work.reinstall) {
     const std::string described = descriptions({target})[0];
     const bool done = changes.contains(target.name);
-    lines.push_back(done ? "Package " + described + " was reinstalled." : "Reinstall was not successful for package " + described + ".");
+    lines.push_back(done ? "Package " + described + " was reinstalled."
+                         : "Reinstall was not successful for package " + described + ".");
     if (!done) outcome.result = false;
   }
   if (!work.unpurge.empty()) {
@@ -205,9 +208,12 @@ Plan plan_only_holds(Context& context, const Args& args, const Work& work, const
 
 Plan plan_installed(Context& context, const Args& args) {
   if (lists_no_packages(args) && !args.flag("sources")) return ok("No packages to install provided");
-  if (args["pkg_verify"].is_true() || args["pkg_verify"].is_list()) return failed("pkg.verify not implemented").blame("pkg_verify");
-  if (args.flag("pkgs") && args.flag("sources")) return failed(R"(Only one of "pkgs" and "sources" is permitted.)").blame("sources");
-  const Targets targets = normalized(context, args.flag("sources") ? parse_sources(args["sources"]) : named_targets(args));
+  if (args["pkg_verify"].is_true() || args["pkg_verify"].is_list())
+    return failed("pkg.verify not implemented").blame("pkg_verify");
+  if (args.flag("pkgs") && args.flag("sources"))
+    return failed(R"(Only one of "pkgs" and "sources" is permitted.)").blame("sources");
+  const Targets targets =
+      normalized(context, args.flag("sources") ? parse_sources(args["sources"]) : named_targets(args));
   const Strings names = names_of(targets);
   const Work work = find_work(context, args, targets);
   if (!work.changes_packages()) return plan_only_holds(context, args, work, names);

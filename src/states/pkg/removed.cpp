@@ -39,7 +39,8 @@ Plan plan_removal(Context& context, const Args& args, Removal removal) {
   const Survey before = survey(context, args, targets, removal);
   if (before.present.empty()) {
     if (removal == Removal::Purge) return ok("None of the targeted packages are installed or partially installed");
-    return ok("All specified packages{} are already absent", before.compared_versions ? " (matching specified versions)" : "");
+    return ok("All specified packages{} are already absent",
+              before.compared_versions ? " (matching specified versions)" : "");
   }
   const std::string names = join(before.present, ", ");
   Dict predicted;
@@ -50,7 +51,8 @@ Plan plan_removal(Context& context, const Args& args, Removal removal) {
             Outcome outcome = change_packages(context, "pkg." + verb, std::move(keywords));
             if (outcome.result == false) return outcome;
             if (const Strings left = survey(context, args, targets, removal).present; !left.empty()) {
-              return failed("The following packages failed to {}: {}.", verb, join(left, ", ")).with_changes(outcome.changes);
+              return failed("The following packages failed to {}: {}.", verb, join(left, ", "))
+                  .with_changes(outcome.changes);
             }
             if (before.absent.empty()) return ok("All targeted packages were {}d.", verb).with_changes(outcome.changes);
             return ok("The following packages were not installed: {} The following packages were {}d: {}.",

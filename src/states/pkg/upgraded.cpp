@@ -25,12 +25,14 @@ Dict predicted_changes(Context& context, const Dict& new_versions) {
 }
 
 Outcome preview_latest(Context& context, const Survey& survey) {
-  std::string comment = "The following packages would be installed/upgraded: " + join(sorted_names(survey.outdated), ", ");
+  std::string comment =
+      "The following packages would be installed/upgraded: " + join(sorted_names(survey.outdated), ", ");
   if (survey.current.size() > kMostNamed) {
     comment += fmt::format("\n{} packages are already up-to-date", survey.current.size());
   } else if (!survey.current.empty()) {
     Strings described;
-    for (const auto& [name, version] : sorted_by_key(survey.current)) described.push_back(fmt::format("{} ({})", name, version));
+    for (const auto& [name, version] : sorted_by_key(survey.current))
+      described.push_back(fmt::format("{} ({})", name, version));
     comment += "\nThe following packages are already up-to-date: " + join(described, ", ");
   }
   return would("{}", comment).with_changes(predicted_changes(context, survey.outdated));
@@ -51,7 +53,8 @@ Outcome install_latest(Context& context, const Args& args, const Survey& survey)
   }
   Strings sentences;
   if (!stuck.empty()) sentences.push_back("The following packages failed to update: " + join(stuck, ", "));
-  if (!upgraded.empty()) sentences.push_back("The following packages were successfully installed/upgraded: " + join(upgraded, ", "));
+  if (!upgraded.empty())
+    sentences.push_back("The following packages were successfully installed/upgraded: " + join(upgraded, ", "));
   if (survey.current.size() > kMostNamed) {
     sentences.push_back(fmt::format("{} packages were already up-to-date ", survey.current.size()));
   } else if (!survey.current.empty()) {
@@ -68,7 +71,9 @@ Outcome all_up_to_date(const Strings& names) {
 
 Outcome upgrade(Context& context, const Args& args, const Dict& upgrades) {
   Dict keywords = given_keywords(args, kInstallOptions);
-  keywords.update({{"refresh", false}, {"dist_upgrade", args["dist_upgrade"]}, {"allow_downgrades", args["allow_downgrades"]},
+  keywords.update({{"refresh", false},
+                   {"dist_upgrade", args["dist_upgrade"]},
+                   {"allow_downgrades", args["allow_downgrades"]},
                    {"download_only", args.flag("download_only") || args.flag("downloadonly")}});
   if (args.flag("pkgs")) keywords.set("pkgs", upgrades.keys());
   Outcome outcome = change_packages(context, "pkg.upgrade", std::move(keywords));
@@ -91,7 +96,8 @@ Plan plan_latest(Context& context, const Args& args) {
   try {
     newer = newer_versions(context, args, names, wants_refresh(context, args));
   } catch (const Error& error) {
-    return failed("An error was encountered while checking the newest available version of package(s): {}", error.message());
+    return failed("An error was encountered while checking the newest available version of package(s): {}",
+                  error.message());
   }
   Survey survey;
   Strings problems;
