@@ -134,7 +134,7 @@ Identity identify(const ReleaseFile& release, const Dict& lsb) {
                     .release = str(lsb.get("lsb_distrib_release", release["VERSION_ID"])),
                     .codename = str(lsb.get("lsb_distrib_codename", ""))};
   identity.os = short_name(identity.full_name);
-  if (identity.codename.empty() || contains(identity.codename, "Red Hat")) {
+  if ((identity.codename.empty() && !release.has("VERSION_CODENAME")) || contains(identity.codename, "Red Hat")) {
     identity.codename = in_parentheses(release["VERSION"]);
   }
   // These two keep a release that os-release lacks in a file of their own.

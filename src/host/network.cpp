@@ -38,7 +38,9 @@ void add_address(Interface& interface, const ifaddrs& entry, const ip::Address& 
     added.secondary = std::any_of(interface.addresses.begin(), interface.addresses.end(),
                                   [&](const auto& earlier) { return earlier.network.without_host_bits() == subnet; });
   }
-  interface.addresses.push_back(std::move(added));
+  const auto place = std::find_if(interface.addresses.begin(), interface.addresses.end(),
+                                  [&](const auto& other) { return other.secondary && !added.secondary; });
+  interface.addresses.insert(place, std::move(added));
 }
 
 uint32_t hex_field(std::string_view text) { return parse_int(text, 16).value_or(0); }
@@ -78,10 +80,6 @@ std::vector<Interface> interfaces() {
     } else if (entry->ifa_addr && entry->ifa_addr->sa_family == AF_PACKET) {
       interface.hardware_address = format_hardware_address(*reinterpret_cast<const sockaddr_ll*>(entry->ifa_addr));
     }
-  }
-  for (Interface& interface : all) {
-    std::stable_partition(interface.addresses.begin(), interface.addresses.end(),
-                          [](const InterfaceAddress& address) { return !address.secondary; });
   }
   return all;
 }

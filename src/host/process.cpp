@@ -273,8 +273,8 @@ Finished run(const Command& command) {
 
   std::string_view input = command.input ? std::string_view(*command.input) : "";
   if (in.write_end) fcntl(in.write_end.get(), F_SETFL, O_NONBLOCK);
-  while (in.write_end || out.read_end || err.read_end) {
-    if ((finished.timed_out = deadline.has_passed())) break;
+  const auto is_open = [&] { return in.write_end || out.read_end || err.read_end; };
+  while (is_open() && !deadline.has_passed()) {
     std::array<pollfd, 3> ready = {
         {{in.write_end.get(), POLLOUT, 0}, {out.read_end.get(), POLLIN, 0}, {err.read_end.get(), POLLIN, 0}}};
     if (poll(ready.data(), ready.size(), deadline.milliseconds_left()) <= 0) continue;
@@ -284,7 +284,7 @@ Finished run(const Command& command) {
   }
 
   int status = 0;
-  if (finished.timed_out || !wait_for_exit(finished.pid, status, deadline)) {
+  if (is_open() || !wait_for_exit(finished.pid, status, deadline)) {
     finished.timed_out = true;
     kill(-finished.pid, SIGKILL);
     kill(finished.pid, SIGKILL);  // It may have left the group.

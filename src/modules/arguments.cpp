@@ -5,6 +5,17 @@
 
 namespace brine {
 
+std::string text_as_written(const Context& context, const Args& args, std::string_view parameter) {
+  const Value& value = args[parameter];
+  if (value.is_str() || value.is_bytes()) return std::string(value.as_str());
+  const auto spelling = value.is_number() && context.state ? context.state->spelling(parameter) : std::nullopt;
+  return spelling.value_or(str(value));
+}
+
+void fail_for(std::string_view parameter, std::string message) {
+  throw Error(Error(Fault::Command, std::move(message)).blame(parameter));
+}
+
 Strings comma_list(const Value& value) {
   if (!value.is_str()) return to_strings(value);
   Strings items;

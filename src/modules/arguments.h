@@ -3,9 +3,16 @@
 
 #include <map>
 
+#include "func/context.h"
 #include "func/params.h"
 
 namespace brine {
+
+// The argument as text. A number is spelt as it was in the SLS: 2.10 stays 2.10.
+std::string text_as_written(const Context& context, const Args& args, std::string_view parameter);
+
+// Fails with Fault::Command, and blames the parameter: it is well formed, but the machine does not allow it.
+[[noreturn]] void fail_for(std::string_view parameter, std::string message);
 
 // A list, or text with commas between the items. None gives nothing.
 Strings comma_list(const Value& value);

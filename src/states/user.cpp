@@ -163,7 +163,7 @@ class Account {
   bool needs_password(std::string hash, bool is_new) const {
     if (!args_.flag("password") || args_.flag("empty_password")) return false;
     if (!args_.flag("enforce_password") && !is_new) return hash == "!" && args_["password"] != "!";
-    const std::string password = args_.text("password");
+    const std::string password = text_as_written(context_, args_, "password");
     if (args_.flag("password_lock") && hash != password && hash.starts_with('!')) hash.erase(0, 1);
     return args_.flag("hash_password") ? !host::password_matches(password, hash) : hash != password;
   }
@@ -193,7 +193,7 @@ class Account {
 
   void apply_to_shadow(const Dict& wanted) const {
     if (wanted.contains("passwd")) {
-      const Value password = args_.text("password");
+      const Value password = text_as_written(context_, args_, "password");
       context_.call("shadow.set_password",
                     {name_, args_.flag("hash_password") ? context_.call("shadow.gen_password", {password}) : password});
     }

@@ -40,7 +40,9 @@ mount -t cgroup2 none /sys/fs/cgroup
 mkdir -p /run/boot/dev /run/boot/units
 for device in null zero urandom; do touch /run/boot/dev/$device; mount --bind /dev/$device /run/boot/dev/$device; done
 mount --rbind /run/boot/dev /dev
-for target in sysinit basic shutdown idle; do printf '[Unit]\\nDefaultDependencies=no\\n' > /run/boot/units/$target.target; done
+for target in sysinit basic shutdown idle; do
+  printf '[Unit]\\nDefaultDependencies=no\\n' > /run/boot/units/$target.target
+done
 mount --bind /run/boot/units /lib/systemd/system
 exec env -i container=test setpriv --bounding-set -sys_module,-sys_time,-sys_boot,-sys_rawio,-mknod \\
   /lib/systemd/systemd --system --unit=idle.target --log-target=null

@@ -27,17 +27,13 @@ constexpr const char* kLocaleVariables[] = {
     "LC_CTYPE", "LC_NUMERIC", "LC_TIME",      "LC_COLLATE",     "LC_MONETARY",       "LC_MESSAGES", "LC_PAPER",
     "LC_NAME",  "LC_ADDRESS", "LC_TELEPHONE", "LC_MEASUREMENT", "LC_IDENTIFICATION", "LANGUAGE"};
 
-[[noreturn]] void refuse(std::string_view parameter, std::string message) {
-  throw Error(Error(Fault::Command, std::move(message)).blame(parameter));
-}
-
 bool is_published(const Args& args) { return args.flag("__pub_jid"); }
 
 std::string choose_shell(const Args& args) {
   const char* inherited = std::getenv("SHELL");
   std::string shell = args.flag("shell") ? args.text("shell") : inherited && *inherited ? inherited : "/bin/sh";
   if (!host::is_file(shell) || access(shell.c_str(), X_OK) != 0) {
-    refuse("shell", fmt::format("The shell {} is not available", shell));
+    fail_for("shell", fmt::format("The shell {} is not available", shell));
   }
   return shell;
 }
@@ -127,7 +123,7 @@ std::string working_directory(Context& context, const Args& args, const std::opt
   }
   std::string folder = is_template ? render(context, args, args.text("cwd")) : args.text("cwd");
   if (!path::is_absolute(folder) || !host::is_directory(folder)) {
-    refuse("cwd", fmt::format("Specified cwd '{}' either not absolute or does not exist", folder));
+    fail_for("cwd", fmt::format("Specified cwd '{}' either not absolute or does not exist", folder));
   }
   return folder;
 }
@@ -135,8 +131,8 @@ std::string working_directory(Context& context, const Args& args, const std::opt
 std::optional<mode_t> parse_umask(const Args& args) {
   if (args["umask"].is_none()) return std::nullopt;
   const std::optional<int64_t> mask = parse_int(args.text("umask"), 8);
-  if (!mask || *mask < 0 || *mask > 0777) refuse("umask", fmt::format("Invalid umask: '{}'", args["umask"]));
-  if (*mask == 0) refuse("umask", "Zero umask is not allowed.");
+  if (!mask || *mask < 0 || *mask > 0777) fail_for("umask", fmt::format("Invalid umask: '{}'", args["umask"]));
+  if (*mask == 0) fail_for("umask", "Zero umask is not allowed.");
   return *mask;
 }
 
@@ -154,12 +150,13 @@ host::Command prepare(Context& context, const Args& args, const Invocation& invo
   std::optional<host::User> user;
   if (!invocation.as_caller) {
     command.user = user_to_run_as(context, args);
-    if (command.user && !(user = host::user_named(*command.user))) {
-      refuse("runas", fmt::format("User '{}' is not available", *command.user));
+    if (command.user) user = host::user_named(*command.user);
+    if (command.user && !user) {
+      fail_for("runas", fmt::format("User '{}' is not available", *command.user));
     }
     if (args.flag("group")) command.group = args.text("group");
     if (command.group && !host::group_named(*command.group)) {
-      refuse("group", fmt::format("Group '{}' is not available", *command.group));
+      fail_for("group", fmt::format("Group '{}' is not available", *command.group));
     }
   }
   command.cwd = working_directory(context, args, user, invocation.is_template);

@@ -41,39 +41,18 @@ inline constexpr Param kSuccessStderr{"success_stderr=None", "Texts that mean su
 inline constexpr Param kBinds{"binds=None", "Further folders to mount inside the root."};
 
 // Every record takes all of these by keyword.
-inline constexpr Param kOptions[] = {kCwd,
-                                     kStdin,
-                                     kRunas,
-                                     kGroup,
-                                     kShell,
-                                     kEnv,
-                                     kCleanEnv,
-                                     kTemplate,
-                                     kRstrip,
-                                     kUmask,
-                                     kOutputEncoding,
-                                     kOutputLoglevel,
-                                     kLogCallback,
-                                     kHideOutput,
-                                     kTimeout,
-                                     kResetLocale,
-                                     kIgnoreRetcode,
-                                     kSaltenv,
-                                     kUseVt,
-                                     kRedirectStderr,
-                                     kBg,
-                                     kPassword,
-                                     kEncodedCmd,
-                                     kPrependPath,
-                                     kSuccessRetcodes,
-                                     kSuccessStdout,
-                                     kSuccessStderr,
-                                     kPythonShell,
-                                     {"stdin_raw_newlines=False", "Do not turn `\\n` in `stdin` into a line break."},
+// clang-format off
+inline constexpr Param kOptions[] = {
+    kCwd, kStdin, kRunas, kGroup, kShell, kEnv, kCleanEnv, kTemplate, kRstrip, kUmask, kOutputEncoding,
+    kOutputLoglevel, kLogCallback, kHideOutput, kTimeout, kResetLocale, kIgnoreRetcode, kSaltenv, kUseVt,
+    kRedirectStderr, kBg, kPassword, kEncodedCmd, kPrependPath, kSuccessRetcodes, kSuccessStdout, kSuccessStderr,
+    kPythonShell,
+    {"stdin_raw_newlines=False", "Do not turn `\\n` in `stdin` into a line break."},
                                      {"pillarenv=None", "Render with another environment's pillar.", Support::Refused},
                                      {"pillar=None", "Render with this added to the pillar.", Support::Refused},
                                      {"pillar_override=None", "The same as `pillar`.", Support::Refused},
                                      {"__pub_jid=None", "The job's id. Only the command line sets it."},
                                      {"windows_codepage=65001", "Windows only.", Support::NoEffect}};
+// clang-format on
 
 }  // namespace brine::cmd

@@ -15,13 +15,6 @@ std::string absolute_path_argument(const Args& args, std::string_view parameter,
   return path;
 }
 
-std::string text_as_written(const Context& context, const Args& args, std::string_view parameter) {
-  const Value& value = args[parameter];
-  if (value.is_str() || value.is_bytes()) return std::string(value.as_str());
-  const auto spelling = value.is_number() && context.state ? context.state->spelling(parameter) : std::nullopt;
-  return spelling.value_or(str(value));
-}
-
 std::optional<std::string> text_if_set(const Args& args, std::string_view parameter) {
   return args.flag(parameter) ? args.optional_text(parameter) : std::nullopt;
 }

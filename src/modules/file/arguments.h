@@ -1,8 +1,7 @@
 // Reading the arguments that file functions and states share.
 #pragma once
 
-#include "func/context.h"
-#include "func/params.h"
+#include "modules/arguments.h"
 
 namespace brine::file {
 
@@ -18,8 +17,6 @@ std::string path_argument(const Args& args, std::string_view parameter = "path")
 std::string absolute_path_argument(const Args& args, std::string_view parameter,
                                    std::string_view message = "File path must be absolute.");
 
-// Text for a file. A number or boolean is spelt as it was in the SLS: 2.10 stays 2.10.
-std::string text_as_written(const Context& context, const Args& args, std::string_view parameter);
 // Nullopt for None, False and the empty string, which Salt takes alike.
 std::optional<std::string> text_if_set(const Args& args, std::string_view parameter);
 

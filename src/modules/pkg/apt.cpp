@@ -115,13 +115,12 @@ PackageFile inspect(Context& context, const std::string& source, const std::stri
     Args::reject("sources", fmt::format("Path {} is either not absolute or an invalid protocol", source));
   }
   const std::optional<std::string> path = file::fetch(context, source, saltenv, {.verify_ssl = verify_ssl});
-  if (!path)
-    throw Error(Error(Fault::Command, fmt::format("Unable to cache {}: file not found", source)).blame("sources"));
+  if (!path) fail_for("sources", fmt::format("Unable to cache {}: file not found", source));
   const host::Finished done =
       ask_tool({{"dpkg-deb", "--showformat=${Package} ${Version} ${Architecture}", "--show", "--", *path}});
   const Views fields = split_words(done.out);
   if (done.status != 0 || fields.size() != 3) {
-    throw Error(Error(Fault::Command, fmt::format("Error getting info for {}: {}", source, done.err)).blame("sources"));
+    fail_for("sources", fmt::format("Error getting info for {}: {}", source, done.err));
   }
   const Value name = context.call("pkg.normalize_name", {fmt::format("{}:{}", fields[0], fields[2])});
   return {*path, str(name), std::string(fields[1]), std::string(fields[2])};

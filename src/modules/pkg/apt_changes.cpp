@@ -144,8 +144,7 @@ Request request_for(Context& context, const Args& args, const Targets& targets, 
 void load_debconf(Context& context, const std::string& source) {
   const std::optional<std::string> path = file::fetch(context, source, context.saltenv());
   if (!path || !tool_succeeds(context, {"debconf-set-selections", *path})) {
-    throw Error(
-        Error(Fault::Command, fmt::format("Unable to load debconf selections from {}", source)).blame("debconf"));
+    fail_for("debconf", fmt::format("Unable to load debconf selections from {}", source));
   }
 }
 
@@ -158,8 +157,8 @@ std::string selection_of(Context& context, const std::string& name) {
 Targets targets_of(Context& context, const Args& args) {
   if (args.flag("pkgs") && args.flag("sources"))
     Args::reject("sources", "Only one of pkgs or sources can be specified.");
-  return pkg::normalized(context,
-                         args.flag("sources") ? pkg::parse_sources(args["sources"]) : pkg::named_targets(args));
+  return pkg::normalized(
+      context, args.flag("sources") ? pkg::parse_sources(args["sources"]) : pkg::named_targets(context, args));
 }
 
 Value install(Context& context, const Args& args) {
@@ -202,7 +201,7 @@ void add_matches(const Targets& targets, const Dict& listing, Strings& names) {
 }
 
 Value uninstall(Context& context, const Args& args, bool purge) {
-  const Targets targets = pkg::normalized(context, pkg::named_targets(args));
+  const Targets targets = pkg::normalized(context, pkg::named_targets(context, args));
   const Dict installed = installed_versions(context), leftovers = leftover_versions(context);
   Strings names, errors;
   add_matches(targets, installed, names);

@@ -59,11 +59,12 @@ Targets parse_sources(const Value& sources) {
   return targets;
 }
 
-Targets named_targets(const Args& args) {
+Targets named_targets(const Context& context, const Args& args) {
   if (args.flag("pkgs")) return parse_pkgs(args["pkgs"]);
   Targets targets;
   for (const std::string& name : comma_list(args["name"])) {
-    targets.push_back(target_named(name, args.flag("version") ? Value(args.text("version")) : Value()));
+    targets.push_back(
+        target_named(name, args.flag("version") ? Value(text_as_written(context, args, "version")) : Value()));
   }
   return targets;
 }

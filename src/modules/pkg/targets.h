@@ -20,7 +20,7 @@ using Targets = std::vector<Target>;
 Targets parse_pkgs(const Value& pkgs);
 Targets parse_sources(const Value& sources);
 // From `pkgs`, or else from `name` and `version`.
-Targets named_targets(const Args& args);
+Targets named_targets(const Context& context, const Args& args);
 // Drops an architecture that goes without saying, and then any repeats.
 Targets normalized(Context& context, Targets targets);
 

@@ -31,7 +31,7 @@ Plan plan_holds(Context& context, const Strings& to_hold, const Strings& to_rele
 }
 
 Strings listed_names(Context& context, const Args& args) {
-  return lists_no_packages(args) ? Strings() : names_of(normalized(context, named_targets(args)));
+  return lists_no_packages(args) ? Strings() : names_of(normalized(context, named_targets(context, args)));
 }
 
 }  // namespace

@@ -213,7 +213,7 @@ Plan plan_installed(Context& context, const Args& args) {
   if (args.flag("pkgs") && args.flag("sources"))
     return failed(R"(Only one of "pkgs" and "sources" is permitted.)").blame("sources");
   const Targets targets =
-      normalized(context, args.flag("sources") ? parse_sources(args["sources"]) : named_targets(args));
+      normalized(context, args.flag("sources") ? parse_sources(args["sources"]) : named_targets(context, args));
   const Strings names = names_of(targets);
   const Work work = find_work(context, args, targets);
   if (!work.changes_packages()) return plan_only_holds(context, args, work, names);

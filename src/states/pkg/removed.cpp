@@ -1,6 +1,7 @@
 // pkg.removed and pkg.purged
 #include <algorithm>
 
+#include "base/log.h"
 #include "modules/arguments.h"
 #include "states/pkg/common.h"
 
@@ -20,6 +21,7 @@ Survey survey(Context& context, const Args& args, const Targets& targets, Remova
   Survey found;
   for (const Target& target : targets) {
     // Salt does not expand a glob here, so a tree that has one has never removed anything by it.
+    if (is_glob(target.name)) log::warning("'{}' is taken as a package's name, not as a pattern", target.name);
     const Strings installed = is_glob(target.name) ? Strings() : versions_installed(context, target.name);
     found.compared_versions |= !installed.empty() && !target.version.empty();
     const bool is_present = leftovers.as_dict().contains(target.name) ||
@@ -35,7 +37,7 @@ Survey survey(Context& context, const Args& args, const Targets& targets, Remova
 
 Plan plan_removal(Context& context, const Args& args, Removal removal) {
   const std::string verb = removal == Removal::Purge ? "purge" : "remove";
-  const Targets targets = normalized(context, named_targets(args));
+  const Targets targets = normalized(context, named_targets(context, args));
   const Survey before = survey(context, args, targets, removal);
   if (before.present.empty()) {
     if (removal == Removal::Purge) return ok("None of the targeted packages are installed or partially installed");

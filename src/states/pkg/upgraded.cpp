@@ -91,7 +91,7 @@ Outcome upgrade(Context& context, const Args& args, const Dict& upgrades) {
 Plan plan_latest(Context& context, const Args& args) {
   if (args.flag("sources")) return failed(R"(The "sources" parameter is not supported.)").blame("sources");
   if (lists_no_packages(args)) return ok("No packages to install provided");
-  const Strings names = names_of(normalized(context, named_targets(args)));
+  const Strings names = names_of(normalized(context, named_targets(context, args)));
   Dict newer;
   try {
     newer = newer_versions(context, args, names, wants_refresh(context, args));
