@@ -36,6 +36,9 @@ struct Route {
 // IPv4, then IPv6.
 std::vector<Route> routes();
 
+// Whether a TCP connection is made within two seconds.
+bool accepts_connections(const ip::Address& address, int64_t port);
+
 std::string host_name();
 
 // The resolver gets two seconds for each of these. After that they warn, and answer as if the name were unknown.

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/log.h"
+#include "host/descriptor.h"
 #include "host/network.h"
 
 namespace brine::host {
@@ -132,6 +133,16 @@ Strings names_of_own_addresses() {
   const Strings names = ask_resolver("this machine's addresses", std::move(lookups));
   const std::set<std::string> distinct(names.begin(), names.end());
   return {distinct.begin(), distinct.end()};
+}
+
+bool accepts_connections(const ip::Address& address, int64_t port) {
+  const AddressList peer = look_up(address.str(), AF_UNSPEC, AI_NUMERICHOST);
+  if (!peer || port < 1 || port > UINT16_MAX) return false;
+  reinterpret_cast<sockaddr_in*>(peer->ai_addr)->sin_port = htons(port);  // It is in the same place for IPv6.
+  const Descriptor connection(::socket(peer->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const timeval patience{.tv_sec = 2};
+  return ::setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
+         ::connect(connection.get(), peer->ai_addr, peer->ai_addrlen) == 0;
 }
 
 }  // namespace brine::host

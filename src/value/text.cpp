@@ -57,50 +57,6 @@ bool ends_line(char32_t c) {
   return (c >= '\n' && c <= '\r') || (c >= 0x1C && c <= 0x1E) || c == 0x85 || c == 0x2028 || c == 0x2029;
 }
 
-enum class Encoding { Utf8, Ascii, Latin1, Utf16, Utf16Little, Utf16Big };
-
-Encoding encoding_named(std::string_view name) {
-  const std::string key = replace_all(replace_all(ascii_lower(name), "-", ""), "_", "");
-  if (key == "utf8") return Encoding::Utf8;
-  if (key == "ascii" || key == "usascii") return Encoding::Ascii;
-  if (key == "latin1" || key == "iso88591") return Encoding::Latin1;
-  if (key == "utf16") return Encoding::Utf16;
-  if (key == "utf16le") return Encoding::Utf16Little;
-  if (key == "utf16be") return Encoding::Utf16Big;
-  fail(Fault::Unsupported, "Brine does not support the '{}' encoding in templates", name);
-}
-
-std::string encode_utf16(std::string_view text, Encoding encoding) {
-  std::string bytes;
-  const auto put = [&](char32_t unit) {
-    const char high = static_cast<char>(unit >> 8), low = static_cast<char>(unit);
-    bytes.append(encoding == Encoding::Utf16Big ? std::string{high, low} : std::string{low, high});
-  };
-  if (encoding == Encoding::Utf16) put(0xFEFF);
-  for (size_t at = 0; at < text.size();) {
-    const char32_t c = utf8::decode(text, at);
-    if (c > 0xFFFF) put(0xD800 + ((c - 0x10000) >> 10));
-    put(c > 0xFFFF ? 0xDC00 + (c & 0x3FF) : c);
-  }
-  return bytes;
-}
-
-std::string decode_utf16(std::string_view bytes, Encoding encoding) {
-  const bool has_mark = encoding == Encoding::Utf16 && (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"));
-  const size_t high = encoding == Encoding::Utf16Big || (has_mark && bytes[0] == '\xFE') ? 0 : 1;
-  size_t at = has_mark ? 2 : 0;
-  const auto take = [&]() -> char32_t {
-    if ((at += 2) > bytes.size()) fail(Fault::Value, "'utf-16' codec can't decode: truncated data");
-    return static_cast<uint8_t>(bytes[at - 2 + high]) << 8 | static_cast<uint8_t>(bytes[at - 1 - high]);
-  };
-  std::string text;
-  while (at < bytes.size()) {
-    const char32_t unit = take();
-    utf8::append(text, unit >> 10 == 0x36 ? 0x10000 + ((unit & 0x3FF) << 10) + (take() & 0x3FF) : unit);
-  }
-  return text;
-}
-
 }  // namespace
 
 void check_size(uint64_t count, uint64_t bytes_each) {
@@ -217,42 +173,6 @@ Views lines(std::string_view text, bool keep_ends) {
   }
   if (start < text.size()) all.push_back(text.substr(start));
   return all;
-}
-
-std::string encode(std::string_view text, std::string_view encoding, std::string_view errors) {
-  const Encoding chosen = encoding_named(encoding);
-  if (chosen == Encoding::Utf8) return std::string(text);
-  if (chosen >= Encoding::Utf16) return encode_utf16(text, chosen);
-  std::string bytes;
-  for (size_t at = 0; at < text.size();) {
-    const auto c = static_cast<uint32_t>(utf8::decode(text, at));
-    if (c < (chosen == Encoding::Ascii ? 0x80 : 0x100)) {
-      bytes += static_cast<char>(c);
-    } else if (errors == "replace" || errors == "xmlcharrefreplace") {
-      bytes += errors == "replace" ? "?" : fmt::format("&#{};", c);
-    } else if (errors != "ignore") {
-      fail(Fault::Value, "'{}' codec can't encode character U+{:04X}", encoding, c);
-    }
-  }
-  return bytes;
-}
-
-std::string decode(std::string_view bytes, std::string_view encoding, std::string_view errors) {
-  const Encoding chosen = encoding_named(encoding);
-  if (chosen >= Encoding::Utf16) return decode_utf16(bytes, chosen);
-  std::string text;
-  for (size_t at = 0; at < bytes.size();) {
-    const size_t start = at;
-    const char32_t c = chosen == Encoding::Utf8 ? utf8::decode(bytes, at) : static_cast<uint8_t>(bytes[at++]);
-    const bool is_valid = c < 0x80 || chosen == Encoding::Latin1 || at - start > 1;
-    if (is_valid || errors == "replace") {
-      utf8::append(text, is_valid ? c : U'\uFFFD');
-    } else if (errors != "ignore") {
-      fail(Fault::Value, "'{}' codec can't decode byte {:#04x} in position {}", encoding,
-           static_cast<uint8_t>(bytes[start]), start);
-    }
-  }
-  return text;
 }
 
 Value escape_html(const Value& value) {

@@ -42,10 +42,6 @@ std::string replace(std::string_view text, std::string_view from, std::string_vi
 // As str.splitlines, which knows more line ends than brine::split_lines.
 Views lines(std::string_view text, bool keep_ends = false);
 
-// As str.encode and bytes.decode, for UTF-8, UTF-16, ASCII and Latin-1.
-std::string encode(std::string_view text, std::string_view encoding, std::string_view errors = "strict");
-std::string decode(std::string_view bytes, std::string_view encoding, std::string_view errors = "strict");
-
 // Markup that shows the value in HTML. Markup is returned as it is.
 Value escape_html(const Value& value);
 

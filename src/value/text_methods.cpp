@@ -1,6 +1,7 @@
 // The methods of str and bytes.
 #include <algorithm>
 
+#include "base/charset.h"
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/utf8.h"
@@ -279,7 +280,7 @@ std::string translate(const Value& self, const Value& table) {
 }
 
 Value encode(std::string_view self, std::string_view encoding, std::string_view errors) {
-  return Value::bytes(text::encode(self, encoding, errors));
+  return Value::bytes(charset::encode(self, encoding, errors));
 }
 
 constexpr Method kStrMethods[] = {
@@ -303,8 +304,14 @@ std::string to_hex(std::string_view self, std::string_view separator) {
   return join(pairs, separator);
 }
 
+std::string decode(std::string_view self, std::string_view encoding, std::string_view errors) {
+  const bool is_utf8 = replace_all(ascii_lower(encoding), "-", "") == "utf8";
+  if (!is_utf8 || (errors != "replace" && errors != "ignore")) return charset::decode(self, encoding);
+  return replace_all(utf8::replace_invalid(self), "\uFFFD", errors == "ignore" ? "" : "\uFFFD");
+}
+
 constexpr Method kBytesMethods[] = {
-    {"decode(self, encoding='utf-8', errors='strict')", use<text::decode>},
+    {"decode(self, encoding='utf-8', errors='strict')", use<decode>},
     {"hex(self, sep='')", use<to_hex>},
 };
 

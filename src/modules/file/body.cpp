@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/binary.h"
 #include "base/charset.h"
 #include "base/diff.h"
 #include "base/utf8.h"
@@ -10,23 +11,9 @@
 namespace brine::file {
 namespace {
 
-constexpr size_t kSampleSize = 512;
 constexpr size_t kMostBytesShown = 32 << 20;
 
 }  // namespace
-
-bool looks_binary(std::string_view contents) {
-  const std::string_view sample = contents.substr(0, kSampleSize);
-  if (sample.find('\0') != std::string_view::npos) return true;
-  // The sample may end in the middle of a character.
-  const size_t invalid = utf8::find_invalid(sample);
-  const bool is_utf8 = invalid == std::string_view::npos || invalid + 4 > kSampleSize;
-  const size_t odd = std::count_if(sample.begin(), sample.end(), [&](unsigned char byte) {
-    if (byte > 127) return !is_utf8;
-    return byte == 127 || (byte < ' ' && !contains("\n\r\t\f\b", std::string(1, static_cast<char>(byte))));
-  });
-  return odd * 10 > sample.size() * 3;
-}
 
 Views lines_with_ends(std::string_view text) {
   Views lines;
@@ -64,7 +51,7 @@ void Body::write_to(const std::string& path, const host::Permissions& permission
 }
 
 bool Body::is_binary() const {
-  return on_disk_ ? looks_binary(host::read_part(data_, 0, kSampleSize)) : looks_binary(data_);
+  return on_disk_ ? looks_binary(host::read_part(data_, 0, kBinarySample)) : looks_binary(data_);
 }
 
 std::optional<std::string> Body::text() const {

@@ -6,9 +6,6 @@
 
 namespace brine::file {
 
-// Salt's guess, from the first 512 bytes: any NUL, or over 30% that is not text.
-bool looks_binary(std::string_view contents);
-
 // Cut after each \n only, so that a lone \r stays inside its line.
 Views lines_with_ends(std::string_view text);
 

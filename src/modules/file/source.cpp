@@ -1,5 +1,6 @@
 #include "modules/file/source.h"
 
+#include "base/binary.h"
 #include "base/regex.h"
 #include "base/utf8.h"
 #include "host/path.h"

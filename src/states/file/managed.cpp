@@ -1,5 +1,6 @@
 #include "states/file/managed.h"
 
+#include "base/binary.h"
 #include "base/charset.h"
 #include "base/log.h"
 #include "base/utf8.h"
