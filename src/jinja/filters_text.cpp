@@ -86,8 +86,7 @@ Value truncate(const Value& s, int64_t length, bool kill_words, std::string_view
 std::string word_wrap(std::string_view s, int64_t width, bool break_long_words, const Value& separator,
                       bool break_on_hyphens) {
   const std::string_view glue = separator.is_none() ? "\n" : separator.as_str();
-  const text::WrapOptions options{static_cast<size_t>(std::max<int64_t>(width, 0)), break_long_words, break_on_hyphens,
-                                  false};
+  const text::WrapOptions options{static_cast<size_t>(std::max<int64_t>(width, 0)), break_long_words, break_on_hyphens};
   Strings paragraphs;
   for (const std::string_view line : text::lines(s)) paragraphs.push_back(join(text::wrap(line, options), glue));
   return join(paragraphs, glue);
