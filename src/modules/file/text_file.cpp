@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/binary.h"
 #include "base/charset.h"
 #include "base/regex.h"
 #include "host/path.h"
