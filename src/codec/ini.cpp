@@ -12,17 +12,27 @@ struct Dialect {
       : delimiters(to_strings(options.get("delimiters", List{"=", ":"}))),
         comment_prefixes(to_strings(options.get("comment_prefixes", List{"#", ";"}))),
         default_section(str(options.get("default_section", "DEFAULT"))),
+        defaults(options.get("defaults").truthy() ? options.get("defaults").as_dict() : Dict()),
         allow_no_value(options.get("allow_no_value").truthy()),
         strict(options.get("strict", true).truthy()),
         interpolate(!options.get("interpolation", true).is_none()) {
-    allow_options("configparser", options,
-                  {"delimiters", "comment_prefixes", "default_section", "allow_no_value", "strict", "interpolation"});
+    allow_options(
+        "configparser", options,
+        {"defaults", "delimiters", "comment_prefixes", "default_section", "allow_no_value", "strict", "interpolation"});
     if (delimiters.empty()) fail(Fault::Value, "The configparser serializer needs a delimiter");
   }
 
   bool is_comment(std::string_view line) const {
     return std::any_of(comment_prefixes.begin(), comment_prefixes.end(),
                        [&](const std::string& prefix) { return line.starts_with(prefix); });
+  }
+
+  // The option `defaults`, then the default section.
+  Dict all_defaults(const Value& section) const {
+    Dict all;
+    for (const auto& [key, value] : defaults) all.set(ascii_lower(str(key)), str(value));
+    if (section.truthy()) all.update(section.as_dict());
+    return all;
   }
 
   // At whichever delimiter comes first.
@@ -37,6 +47,7 @@ struct Dialect {
 
   Strings delimiters, comment_prefixes;
   std::string default_section;
+  Dict defaults;
   bool allow_no_value, strict, interpolate;
 };
 
@@ -134,9 +145,9 @@ void append_section(std::string& out, std::string_view name, const Value& keys, 
 Value load(std::string_view text, const Dict& options) {
   const Dialect dialect(options);
   Dict sections = Reader(dialect).read(text);
-  const Value defaults = sections.take(dialect.default_section).value_or(Dict());
+  const Dict defaults = dialect.all_defaults(sections.take(dialect.default_section).value_or(Value()));
   for (auto& [name, section] : sections) {
-    Dict raw = defaults.as_dict();
+    Dict raw = defaults;
     raw.update(section.as_dict());
     section = raw;
     for (auto& [key, value] : section.as_dict()) {
@@ -155,7 +166,7 @@ std::string dump(const Value& sections, const Dict& options) {
     fail(Fault::Type, "configparser can only serialize dictionaries, not {}", sections.type_name());
   }
   std::string out;
-  const Value defaults = sections.as_dict().get(dialect.default_section);
+  const Value defaults = dialect.all_defaults(sections.as_dict().get(dialect.default_section));
   if (defaults.truthy()) append_section(out, dialect.default_section, defaults, dialect);
   for (const auto& [name, keys] : sections.as_dict()) {
     if (name != dialect.default_section) append_section(out, str(name), keys, dialect);

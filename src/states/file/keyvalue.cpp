@@ -41,8 +41,8 @@ class Settings {
     }
     deleted = pruned.size();
     Strings removals;
-    for (auto line = pruned.rbegin(); line != pruned.rend(); ++line) removals.push_back(fmt::format("- {}", *line));
-    diff.insert(diff.begin() + (diff.empty() ? 0 : 1), removals.begin(), removals.end());
+    for (const std::string_view line : pruned) (diff.empty() ? diff : removals).push_back(fmt::format("- {}", line));
+    if (!diff.empty()) diff.insert(diff.begin() + 1, removals.rbegin(), removals.rend());
   }
 
   std::string result;

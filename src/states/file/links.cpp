@@ -69,7 +69,8 @@ Outcome create_link(const SymlinkSpec& spec, const std::optional<struct stat>& o
   if (!host::is_directory(folder)) return failed("Directory {} for symlink is not present", folder).blame("name");
   if (obstacle && spec.backup_name) move_aside(spec);
   try {
-    if (obstacle && S_ISDIR(obstacle->st_mode) && spec.force) host::remove_all(spec.name);
+    // Whatever its manual says, Salt leaves a folder alone, so one that holds anything may hold a site's data.
+    if (obstacle && S_ISDIR(obstacle->st_mode) && spec.force) ::rmdir(spec.name.c_str());
     host::put_symlink(spec.target, spec.name);
   } catch (const Error& error) {
     return failed("Unable to create new symlink {} -> {}: {}", spec.name, spec.target, error.message());
@@ -143,7 +144,7 @@ constexpr StateDef kStates[] = {
      "Keep a symbolic link pointing at a target.",
      {{"name", "The link's absolute path."},
       {"target", "What it points at."},
-      {"force=False", "Remove a file or folder that is in the way."},
+      {"force=False", "Remove a file or an empty folder that is in the way."},
       {"backupname=None", "Where to move a file or folder that is in the way."},
       kMakedirs,
       kUser,

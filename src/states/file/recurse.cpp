@@ -70,7 +70,6 @@ class TreeChange {
 
   // For a path that holds the wrong kind of thing. What replaces it can be planned only once it is gone.
   void add_replacement(const std::string& path, Outcome preview, std::function<Plan()> planner) {
-    replaced_.push_back(path);
     steps_.emplace_back(path, Plan(std::move(preview), [path, planner = std::move(planner)] {
                           host::remove_all(path);
                           return planner().apply();
@@ -129,7 +128,6 @@ class TreeChange {
         with_default_owner(context_, for_folders_.user, for_folders_.group, parse_mode(args_["sym_mode"], "sym_mode"));
     const bool force = args_.flag("force_symlinks");
     for (const auto& link : mirror.symlinks) {
-      if (force) replaced_.push_back(link.first);
       add_step(link.first, [&] {
         return plan_link(
             {.name = link.first, .target = link.second, .metadata = owner, .force = force, .makedirs = true});
@@ -140,11 +138,6 @@ class TreeChange {
   void find_strays(const Mirror& mirror) {
     if (path::resolve(root_) == "/") refuse("clean", R"(Refusing to clean "/")");
     strays_ = Strays::find(context_, root_, mirror.paths(), args_["exclude_pat"]);
-    // By the time of the cleaning, such a path could lead through a new link.
-    std::erase_if(strays_.outermost, [&](const std::string& stray) {
-      return std::any_of(replaced_.begin(), replaced_.end(),
-                         [&](const std::string& path) { return path::is_within(stray, path); });
-    });
   }
 
   Outcome summed_up(const Parts& parts) const {
@@ -169,7 +162,6 @@ class TreeChange {
   SourcedFile sourced_;
   FileSpec common_;
   std::vector<std::pair<std::string, Plan>> steps_;
-  Strings replaced_;
   Strays strays_;
 };
 
