@@ -4,6 +4,7 @@
 
 #include "base/regex.h"
 #include "base/utf8.h"
+#include "host/url.h"
 #include "jinja/builtins.h"
 #include "jinja/objects.h"
 #include "value/methods.h"
@@ -46,22 +47,19 @@ std::string strip_tags(const Text& value) {
   return out.append(spaced, copied);
 }
 
-std::string percent_encode(const Value& value, bool in_query) {
-  std::string out;
-  for (const char c : value.is_bytes() ? std::string(value.as_str()) : str(value)) {
-    const bool is_safe = std::isalnum(static_cast<uint8_t>(c)) || contains(in_query ? "_.-~" : "_.-~/", {&c, 1});
-    out += is_safe ? std::string(1, c) : in_query && c == ' ' ? "+" : fmt::format("%{:02X}", static_cast<uint8_t>(c));
-  }
-  return out;
+std::string url_quote(const Value& value, bool in_query) {
+  const std::string encoded =
+      percent_encode(value.is_bytes() ? std::string(value.as_str()) : str(value), in_query ? "" : "/");
+  return in_query ? replace_all(encoded, "%20", "+") : encoded;
 }
 
 std::string url_encode(const Value& value) {
-  if (value.kind() <= Kind::Bytes) return percent_encode(value, false);
+  if (value.kind() <= Kind::Bytes) return url_quote(value, false);
   Strings fields;
   for (const Value& item : value.is_dict() ? pairs_of(value.as_dict()) : iterate(value)) {
     const List pair = iterate(item);
     if (pair.size() != 2) fail(Fault::Value, "urlencode takes pairs of key and value, not {}", repr(item));
-    fields.push_back(percent_encode(pair[0], true) + '=' + percent_encode(pair[1], true));
+    fields.push_back(url_quote(pair[0], true) + '=' + url_quote(pair[1], true));
   }
   return join(fields, "&");
 }

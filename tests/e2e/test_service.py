@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import wait_for
+from conftest import BRINE_CALL, wait_for
 
 SCRIPT = """#!/bin/sh
 ### BEGIN INIT INFO
@@ -58,9 +58,22 @@ def start_children_in(namespace):
         assert ctypes.CDLL(None).setns(handle.fileno(), 0) == 0
 
 
-def clear_marks():
-    for mark in Path("/run").glob("demo.*"):
-        mark.unlink()
+def install_script():
+    script = Path("/etc/init.d/demo")
+    script.write_text(SCRIPT)
+    script.chmod(0o755)
+
+
+def has_start_link():
+    return any(Path("/etc/rc2.d").glob("S??demo"))
+
+
+@pytest.fixture(autouse=True)
+def without_demo_service():
+    yield
+    for pattern in ("run/demo.*", "etc/init.d/demo", "etc/rc?.d/???demo", "etc/systemd/system/**/demo*"):
+        for path in list(Path("/").glob(pattern)):
+            path.unlink()
 
 
 def actions():
@@ -73,13 +86,8 @@ def init_script():
     program = shutil.which("systemctl")
     if program:
         os.rename(program, program + ".hidden")
-    script = Path("/etc/init.d/demo")
-    script.write_text(SCRIPT)
-    script.chmod(0o755)
-    yield lambda: any(Path("/etc/rc2.d").glob("S??demo"))
-    for path in [script, *Path("/etc").glob("rc?.d/???demo")]:
-        path.unlink()
-    clear_marks()
+    install_script()
+    yield has_start_link
     if program:
         os.rename(program + ".hidden", program)
 
@@ -101,8 +109,7 @@ def control_group(tmp_path_factory):
 @pytest.fixture
 def systemd(control_group):
     """systemd as process 1 of a namespace that shares /run and /etc with the test."""
-    unit = Path("/etc/systemd/system/demo.service")
-    unit.write_text(UNIT)
+    Path("/etc/systemd/system/demo.service").write_text(UNIT)
     enter = f'echo $$ > {control_group}/cgroup.procs; exec unshare -pfmniuC --mount-proc --kill-child sh -ec "$0"'
     with subprocess.Popen(["sh", "-ec", enter, BOOT], stdin=subprocess.DEVNULL) as boot:
         try:
@@ -114,11 +121,8 @@ def systemd(control_group):
         finally:
             start_children_in("/proc/self/ns/pid")
             boot.kill()
-    for path in list(unit.parent.rglob("demo*")):
-        path.unlink()
     for folder in ("/run/systemd", "/run/boot"):
         shutil.rmtree(folder)
-    clear_marks()
 
 
 @pytest.fixture(params=["init_script", "systemd"])
@@ -183,6 +187,26 @@ def test_instances_of_a_template(site):
     Path("/etc/systemd/system/demo@.service").write_text(UNIT)
     site.converge("service.running", "demo@one", enable=True)
     assert (site.call("service.enabled", "demo@one"), site.call("service.enabled", "demo@two")) == (True, False)
+
+
+@pytest.mark.usefixtures("systemd")
+def test_an_init_script_under_systemd(site):
+    Path("/etc/systemd/system/demo.service").unlink()
+    install_script()
+    site.converge("service.running", "demo", enable=True)
+    assert (actions(), has_start_link()) == (["start"], True)
+    site.converge("service.disabled", "demo")
+    assert not has_start_link()
+
+
+@pytest.mark.usefixtures("systemd")
+def test_called_from_a_service_it_acts_from_a_scope_of_its_own(site):
+    call = f"{BRINE_CALL} -c {site.root}/etc -l info service.start demo"
+    unit = f"[Service]\nType=oneshot\nStandardOutput=file:/run/demo.out\nExecStart={call}\n"
+    Path("/etc/systemd/system/demo-caller.service").write_text(unit)
+    systemctl("start", "demo-caller")
+    assert "Executing command 'systemd-run'" in Path("/run/demo.out").read_text()
+    assert actions() == ["start"]
 
 
 @pytest.mark.usefixtures("systemd")
