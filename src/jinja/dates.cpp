@@ -85,9 +85,9 @@ class DateReader {
 
   bool shift() {
     const auto step =
-        take(R"((?:([-+]?) ?(\d{1,8})|(next|last)) ?(sec|min|hour|day|week|month|year)(?:ond|ute)?s?\b( ago)?)");
+        take(R"((?:([-+]?) ?(\d{1,8})|(next|last)) ?(sec|min|hour|day|week|month|year)(?:ond|ute)?s?\b(?: ago)?)");
     if (!step) return false;
-    const bool is_back = (step->group(1) == "-" || step->group(3) == "last") != step->groups[5].has_value();
+    const bool is_back = (step->group(1) == "-" || step->group(3) == "last") != contains(text_, " ago");
     const int amount = (step->groups[3] ? 1 : number(*step, 2)) * (is_back ? -1 : 1);
     const std::string_view unit = step->group(4);
     int& field = unit == "sec"     ? time_.tm_sec

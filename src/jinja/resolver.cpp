@@ -144,7 +144,7 @@ class Resolver {
   void resolve(expr::Macro& macro) { visit(*macro.function, true); }
   void resolve(expr::Import& import) const { import.scope = here_.scope; }
   // The other expressions have only their operands, and data has nothing.
-  void resolve(auto& /*op*/) {}
+  void resolve(const auto& /*op*/) const {}
 
   void resolve(stmt::Output& output) { visit(output.value); }
   void resolve(stmt::Do& effect) { visit(effect.value); }
