@@ -70,7 +70,7 @@ Value load_plainly(std::string_view text, const Dict& options) {
 }
 
 constexpr Serializer kSerializers[] = {
-    {"yaml", to_yaml, load_plainly<yaml::load>},
+    {"yaml", to_yaml, load_plainly<yaml::load_with_octal>},
     {"json", to_json, load_plainly<json::load>},
     {"python", to_python, nullptr},
     {"keyvalue", to_key_values, from_key_values},

@@ -16,6 +16,9 @@ enum class Mappings {
 Value load(std::string_view text);
 Value load(const Rendered& rendered, Mappings mappings = Mappings::Plain);
 
+// For other programs' files, in which 0644 is 420.
+Value load_with_octal(std::string_view text);
+
 // A word from a command line, as Salt reads it: scalars and flow collections are YAML, anything else stays text.
 Value load_argument(std::string_view word);
 

@@ -26,6 +26,8 @@ class Loader {
  public:
   Loader(std::string_view text, const SourceMap* map, Mappings mappings) : events_(text, map), mappings_(mappings) {}
 
+  bool reads_octal = false;
+
   Value document() {
     events_.next();
     if (events_.next() == YAML_STREAM_END_EVENT) return {};
@@ -82,6 +84,9 @@ class Loader {
     const std::string_view text = events_.scalar();
     if (scalar.tag && text_of(scalar.tag) != "!") return tagged_scalar(short_tag(scalar.tag), text);
     std::optional<Value> typed = scalar.plain_implicit ? resolve_plain(text) : std::nullopt;
+    // With a sign, Salt's dialect reads a leading zero as the standard does.
+    if (reads_octal && typed && typed->is_int() && text.starts_with('0'))
+      typed = resolve_plain("+" + std::string(text));
     return typed ? std::move(*typed) : Value(text);
   }
 
@@ -182,6 +187,12 @@ class Loader {
 }  // namespace
 
 Value load(std::string_view text) { return Loader(text, nullptr, Mappings::Plain).document(); }
+
+Value load_with_octal(std::string_view text) {
+  Loader loader(text, nullptr, Mappings::Plain);
+  loader.reads_octal = true;
+  return loader.document();
+}
 
 Value load(const Rendered& rendered, Mappings mappings) {
   return Loader(rendered.text, &rendered.map, mappings).document();

@@ -1,6 +1,7 @@
 #include "engine/run_lock.h"
 #include "func/registry.h"
 #include "grains/grains.h"
+#include "modules/arguments.h"
 #include "pillar/pillar.h"
 
 namespace brine {
@@ -15,6 +16,23 @@ Value refresh_pillar(Context& context, const Args& /*args*/) {
 Value refresh_grains(Context& context, const Args& args) {
   context.grains.as_dict() = load_grains(context.opts).as_dict();
   return args.flag("refresh_pillar") ? refresh_pillar(context, args) : true;
+}
+
+// Formulas' instructions and scripts call it as a matter of course, whether or not the tree has any Python.
+Value sync_all(Context& context, const Args& args) {
+  const Strings named = comma_list(args["saltenv"]);
+  Dict synced;
+  for (const std::string_view kind :
+       split_words("tops clouds beacons modules states sdb grains renderers returners output utils log_handlers "
+                   "executors proxymodules engines thorium serializers matchers resources pillar wrapper")) {
+    for (const std::string& saltenv : named.empty() ? context.files->environments() : named) {
+      const Strings files =
+          context.files->list(saltenv, fmt::format("_{}", kind == "proxymodules" ? "proxy" : kind)).files;
+      if (!files.empty()) fail(Fault::Unsupported, "Brine does not load Python modules such as salt://{}", files[0]);
+    }
+    synced.set(kind, List());
+  }
+  return synced;
 }
 
 constexpr Param kWaitParams[] = {{"wait=False", "It always waits.", Support::NoEffect},
@@ -32,6 +50,14 @@ constexpr FunctionDef kFunctions[] = {
      "Nothing to do: whether a function is available is asked at each call.",
      {{"**kwargs", "Keywords have no effect."}},
      [](Context&, const Args&) { return Value(true); }},
+    {"saltutil.sync_all",
+     "Succeeds if the file roots hold no Python modules, as there is then nothing to copy.",
+     {{"saltenv=None", "The environments to look in. The default is all."},
+      {"refresh=True", "There is nothing to reload.", Support::NoEffect},
+      {"extmod_whitelist=None", "Which modules to copy.", Support::Refused},
+      {"extmod_blacklist=None", "Which not to.", Support::Refused},
+      {"clean_pillar_cache=False", "There is no pillar cache.", Support::NoEffect}},
+     sync_all},
     {"saltutil.running",
      "The other jobs that are under way.",
      {},

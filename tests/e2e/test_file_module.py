@@ -1,0 +1,125 @@
+"""The file execution module. In the tables, @ stands for the folder that the test manages."""
+
+import hashlib
+import json
+
+import pytest
+
+TEXT = "a=1\n#b=2\n"
+MD5 = hashlib.md5(TEXT.encode()).hexdigest()
+
+
+@pytest.fixture
+def call(site):
+    site.write("out/d/f", TEXT).chmod(0o640)
+    site.write("out/d/sub/g.TXT", "x" * 2000)
+    (site.out / "d/link").symlink_to("f")
+
+    def run(function, *arguments):
+        placed = json.loads(json.dumps(arguments).replace("@/", f"{site.out}/"))
+        keywords = placed.pop() if placed and isinstance(placed[-1], dict) else {}
+        result = site.call(f"file.{function}", *placed, **keywords)
+        return json.loads(json.dumps(result).replace(f"{site.out}/", "@/"))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["dirname", "/a//b"], "/a"),
+        (["basename", "/a/b/"], ""),
+        (["normpath", "a/./b/../../../c"], "../c"),
+        (["join", "a", "/b", "c"], "/b/c"),
+        (["file_exists", "@/d/link"], True),
+        (["directory_exists", "@/d/f"], False),
+        (["is_link", "@/d/link"], True),
+        (["is_chrdev", "/dev/null"], True),
+        (["get_devmm", "/dev/null"], [1, 3]),
+        (["path_exists_glob", "@/*/s*"], True),
+        (["access", "@/d/f", "x"], False),
+        (["readlink", "@/d/link", {"canonicalize": True}], "@/d/f"),
+        (["readdir", "@/d"], [".", "..", "f", "link", "sub"]),
+        (["get_mode", "@/d/link"], "0640"),
+        (["get_mode", "@/d/link", False], "0777"),
+        (["get_user", "@/d/f"], "root"),
+        (["user_to_uid", "no-such-user"], ""),
+        (["gid_to_group", 54321], 54321),
+        (["diskusage", "@/d"], 2009),
+        (["get_hash", "@/d/f", "md5"], MD5),
+        (["get_sum", "@/absent"], "File not found"),
+        (["check_hash", "@/d/f", f"md5:{MD5}"], True),
+        (["get_source_sum", {"source_hash": MD5.upper()}], {"hash_type": "md5", "hsum": MD5}),
+        (["source_list", ["salt://absent", "@/d/f"], "", "base"], ["@/d/f", ""]),
+        (["get_diff", "@/d/f", "@/d/link"], ""),
+        (["apply_template_on_contents", "x{{ a }}", "jinja", {"a": 1}, None, "base"], "x1"),
+        (["search", "@/d/f", "^#b"], True),
+        (["contains", "@/d/f", " b=2 "], True),
+        (["contains_regex", "@/d/f", "^b", {"lchar": "#"}], True),
+        (["sed_contains", "@/d/f", "^b"], False),
+        (["find", "@/d", {"type": "d"}], ["@/d", "@/d/sub"]),
+        (["find", "@/d", {"iname": "*.txt", "print": "name,size"}], [["g.TXT", 2000]]),
+        (["find", "@/d", {"size": "+1k", "type": "f", "mtime": "-1h"}], ["@/d/sub/g.TXT"]),
+        (["find", "@/*", {"mindepth": 1, "maxdepth": 1, "grep": "b=2", "owner": "root"}], ["@/d/f", "@/d/link"]),
+    ],
+)
+def test_query(call, words, expected):
+    assert call(*words) == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["write", "x", 1], "x\n1\n"),
+        (["append", {"args": "c=3"}], TEXT + "c=3\n"),
+        (["prepend", "x"], "x\n" + TEXT),
+        (["replace", "[12]", "x", {"count": 1}], "a=x\n#b=2\n"),
+        (["replace", "[12]", "x", {"dry_run": True}], TEXT),
+        (["line", {"match": "^a", "mode": "delete"}], "#b=2\n"),
+        (["comment", "a"], "#a=1\n#b=2\n"),
+        (["uncomment", "b"], "a=1\nb=2\n"),
+        (["sed", "=", "/'", {"limit": "b"}], "a=1\n#b/'2\n"),
+        (["psed", "1.", "x"], "a=x#b=2\n"),
+        (["seek_write", "zz", 1], "azz\n#b=2\n"),
+        (["truncate", 2], "a="),
+    ],
+)
+def test_change_contents(call, words, expected):
+    call(words[0], "@/d/f", *words[1:])
+    assert call("read", "@/d/f") == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "path", "expected"),
+    [
+        (["chown", "@/d/link", "daemon", "bin"], "@/d/f", "file daemon bin 0640"),
+        (["lchown", "@/d/link", "daemon", "bin"], "@/d/link", "link daemon bin 0777"),
+        (["chgrp", "@/d/f", "bin"], "@/d/f", "file root bin 0640"),
+        (["set_mode", "@/d/f", 4700], "@/d/f", "file root root 4700"),
+        (["check_perms", "@/d/f", None, "bin", None, 600], "@/d/f", "file bin root 0600"),
+        (["mkdir", "@/a/b", "bin", "bin", 750], "@/a", "dir bin bin 0750"),
+        (["makedirs", "@/a/b/file"], "@/a/b", "dir root root 0755"),
+        (["copy", "@/d/link", "@/c"], "@/c", "file root root 0640"),
+        (["copy", "@/d", "@/c", {"recurse": True}], "@/c/link", "file root root 0640"),
+        (["move", "@/d/link", "@/d/sub"], "@/d/sub/link", "link root root 0777"),
+        (["link", "@/d/f", "@/h"], "@/h", "file root root 0640"),
+        (["symlink", "f", "@/d/sub/g.TXT", {"force": True}], "@/d/sub/g.TXT", "link root root 0777"),
+        (["mknod_fifo", "@/p", "bin"], "@/p", "pipe bin root 0660"),
+    ],
+)
+def test_change_entry(call, words, path, expected):
+    call(*words)
+    assert "{type} {user} {group} {mode}".format(**call("stats", path, None, False)) == expected
+
+
+def test_remove(call):
+    assert call("find", "@/d", {"name": "*.TXT", "delete": "f"}) == ["@/d/sub/g.TXT"]
+    assert (call("rmdir", "@/d"), call("rmdir", "@/d/sub")) == (False, True)
+    assert (call("remove", "@/d"), call("remove", "@/d")) == (True, False)
+
+
+def test_names_stay_text(site, call):
+    site.write("out/odd/a b; touch oops", "-v\n")
+    [output] = call("find", "@/odd", {"type": "f", "exec": "cat {}"})
+    assert output.endswith(":\n-v\n\n")
+    assert call("grep", "@/odd/*", "-v")["stdout"] == "-v"
