@@ -41,14 +41,16 @@ brine_library(config brine_codec brine_host)
 brine_library(jinja brine_codec brine_func brine_host)
 brine_library(target brine_func brine_host)
 brine_library(roots brine_func brine_host)
+brine_library(python brine_func brine_host)
 brine_library(sls brine_jinja brine_target)
 brine_library(engine brine_sls)
 brine_library(pillar brine_sls brine_roots)
 brine_library(grains brine_config brine_func)
 brine_library(modules brine_engine brine_pillar brine_grains)
 brine_library(states brine_modules)
+brine_library(plugins brine_modules)
 brine_library(output brine_codec)
-brine_library(minion brine_states)
+brine_library(minion brine_states brine_plugins brine_python)
 brine_library(cli brine_minion brine_output)
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS BRINE_VERSION="${PROJECT_VERSION}")
 
@@ -57,6 +59,10 @@ target_link_libraries(brine-call PRIVATE brine_cli)
 set_target_properties(brine-call PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/salt-bin)
 file(CREATE_LINK ../bin/brine-call ${CMAKE_BINARY_DIR}/salt-bin/salt-call SYMBOLIC)
+
+# The program finds its Python package beside itself, in the build as in an install.
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/share/brine)
+file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python ${CMAKE_BINARY_DIR}/share/brine/python SYMBOLIC)
 
 include(cmake/Packaging.cmake)
 

@@ -1,5 +1,6 @@
 # What `cmake --install` installs, and the two Debian packages that CPack makes of it.
 install(TARGETS brine-call COMPONENT brine)
+install(DIRECTORY python DESTINATION share/brine COMPONENT brine PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT brine)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT brine)
 
@@ -21,7 +22,7 @@ set(CPACK_DEBIAN_BRINE_PACKAGE_NAME brine)
 set(CPACK_DEBIAN_BRINE_DESCRIPTION "Applies Salt's states, pillar and config, unchanged. It can be installed beside Salt.")
 set(CPACK_DEBIAN_BRINE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_BRINE_PACKAGE_DEPENDS "libcurl4, ca-certificates")  # Loaded on first use, so dpkg cannot see it.
-set(CPACK_DEBIAN_BRINE_PACKAGE_RECOMMENDS patch)
+set(CPACK_DEBIAN_BRINE_PACKAGE_RECOMMENDS "patch, python3")
 
 set(CPACK_DEBIAN_SALT-NAMES_PACKAGE_NAME brine-salt-names)
 set(CPACK_DEBIAN_SALT-NAMES_DESCRIPTION "Makes Brine answer to Salt's command names, in place of Salt.")

@@ -56,7 +56,7 @@ class Call {
     try {
       CallArgs args = parse_call_arguments(std::span(words_).subspan(1), no_parse());
       // As in Salt, a function can tell from this that a person asked for it, and not a template or a state.
-      if (context_.registry.function(function)->signature().position_of("__pub_jid")) {
+      if (context_.registry.function(context_, function)->signature().position_of("__pub_jid")) {
         args.keywords.set("__pub_jid", job.at("jid"));
       }
       job.set("return", context_.call(function, std::move(args.positional), std::move(args.keywords)));
@@ -64,7 +64,7 @@ class Call {
       return report_failure(function, error);
     }
     const int retcode = retcode_of(job.at("return"));
-    const std::string_view outputter = context_.registry.function(function)->def.outputter;
+    const std::string_view outputter = context_.registry.function(context_, function)->def.outputter;
     job.set("retcode", retcode);
     if (outputter != "nested") job.set("out", outputter);
     job.update(
@@ -99,9 +99,7 @@ class Call {
   }
 
   int report_unavailable(const std::string& function) {
-    std::string message = fmt::format("'{}' is not available.", function);
-    if (const auto* record = context_.registry.function(function))
-      message += ' ' + record->unavailable(context_).value_or("");
+    const std::string message = context_.registry.describe_missing(context_, Plugin::Module, function);
     const Value similar = context_.has_function("sys.doc") ? context_.call("sys.doc", {function + '*'}) : Value();
     if (!similar.truthy()) return complain(message, kNoSuchFunction);
     similar.as_dict().set(function, message);
@@ -143,7 +141,11 @@ int dispatch(std::string_view program, const CommandLine& line) {
   // Never freed: the process is about to end, and taking a large run apart costs as much as printing it.
   static Job& job = *new Job(prepare_call(line.settings));
   Call call(job.context(), line.words);
-  return wants("doc") || wants("help") ? call.print_docs() : wants("grains_run") ? call.print_grains() : call.run();
+  const int status = wants("doc") || wants("help") ? call.print_docs()
+                     : wants("grains_run")         ? call.print_grains()
+                                                   : call.run();
+  job.finish();
+  return status;
 }
 
 }  // namespace

@@ -33,6 +33,8 @@ constexpr Option kOptions[] = {
     {"saltfile", "--saltfile", "FILE", "Read options from FILE. Default: ./Saltfile, then ~/.salt/Saltfile."},
     {"file_root", "--file-root", "DIR", "Use DIR as a root of the base environment's states.", true},
     {"pillar_root", "--pillar-root", "DIR", "Use DIR as a root of the base environment's pillar.", true},
+    {"module_dirs", "-m --module-dirs", "DIR", "Also load Python modules from DIR.", true},
+    {"states_dirs", "--states-dir", "DIR", "Also load Python states from DIR.", true},
     {"cachedir", "--cachedir", "DIR", "Use DIR as the cache."},
     {"id", "--id", "ID", "Use this minion id."},
     {"user", "--priv", "USER", "Run as this user."},
@@ -64,8 +66,7 @@ constexpr Option kOptions[] = {
     {"refresh_grains_cache", "--refresh-grains-cache", "", kNoEffect},
     {"no_return_event", "--no-return-event", "", kNoEffect},
     {"hard_crash", "--hard-crash", "", kNoEffect},
-    {"module_dirs", "-m --module-dirs", "DIR", kLacking, true},
-    {"states_dirs", "--states-dir", "DIR", kLacking, true},
+
     {"return", "--return", "RETURNER", kLacking},
     {"module_executors", "--module-executors", "LIST", kLacking},
     {"executor_opts", "--executor-opts", "DATA", kLacking},

@@ -11,6 +11,9 @@ namespace {
 
 // clang-format off
 constexpr std::string_view kHonoured[] = {
+    "module_dirs=[]", "returner_dirs=[]", "grains_dirs=[]", "states_dirs=[]", "render_dirs=[]", "outputter_dirs=[]",
+    "utils_dirs=[]", "disable_returners=[]", "autoload_dynamic_modules=True", "clean_dynamic_modules=True",
+    "extmod_whitelist={}", "extmod_blacklist={}", "python_executable='/usr/bin/python3'", "python_timeout=3600",
     "user='root'", "root_dir='/'", "id=''", "cachedir='/var/cache/salt/minion'", "append_minionid_config_dirs=[]",
     "cache_jobs=False", "grains_blacklist=[]", "grains_deep_merge=False", "conf_file='/etc/salt/minion'",
     "backup_mode=''", "renderer='jinja|yaml'", "renderer_whitelist=[]", "renderer_blacklist=[]", "failhard=False",
@@ -42,7 +45,7 @@ constexpr std::string_view kWithoutEffect[] = {
     "verify_master_pubkey_sign=False", "sign_pub_messages=False", "always_verify_signature=False",
     "master_sign_key_name='master_sign'", "syndic_finger=''", "pki_dir='/etc/salt/pki/minion'",
     "grains_cache=False", "grains_cache_expiration=300", "sock_dir='/var/run/salt/minion'", "sock_pool_size=1",
-    "random_startup_delay=0", "autoload_dynamic_modules=True", "pillar_mask_output=True", "pillar_cache=False",
+    "random_startup_delay=0", "pillar_mask_output=True", "pillar_cache=False",
     "pillar_cache_ttl=3600", "pillar_cache_backend='disk'", "request_channel_timeout=60", "request_channel_tries=3",
     "gpg_cache=False", "gpg_cache_ttl=86400", "gpg_cache_backend='disk'", "startup_states=''", "sls_list=[]",
     "start_event_grains=[]", "top_file=''", "file_recv=False", "file_recv_max_size=100",
@@ -63,8 +66,8 @@ constexpr std::string_view kWithoutEffect[] = {
     "gitfs_saltenv=[]", "gitfs_ref_types=['branch', 'tag', 'sha']",
     "gitfs_refspecs=['+refs/heads/*:refs/remotes/origin/*', '+refs/tags/*:refs/tags/*']",
     "gitfs_disable_saltenv_mapping=False", "gitfs_proxy=''", "gitfs_depth=1", "optimization_order=[0, 1, 2]",
-    "disable_returners=[]", "utils_dirs=[]", "publisher_acl={}", "publisher_acl_blacklist={}",
-    "clean_dynamic_modules=True", "open_mode=False", "auto_accept=True", "autosign_timeout=120",
+    "publisher_acl={}", "publisher_acl_blacklist={}",
+    "open_mode=False", "auto_accept=True", "autosign_timeout=120",
     "multiprocessing=True", "process_count_max=-1", "mine_enabled=True", "mine_return_job=False",
     "mine_interval=60", "ipc_mode='ipc'", "ipc_write_buffer=0", "ipv6=None", "file_buffer_size=262144",
     "tcp_pub_port=4510", "tcp_pull_port=4511", "tcp_authentication_retries=5", "tcp_reconnect_backoff=1",
@@ -85,8 +88,8 @@ constexpr std::string_view kWithoutEffect[] = {
     "password=None", "zmq_filtering=False", "zmq_monitor=True", "cache_sreqs=True", "cmd_safe=True",
     "event_match_type='startswith'", "minion_restart_command=[]", "pub_ret=True", "minion_jid_queue_hwm=100",
     "ssl=None", "disable_aes_with_tls=False", "multifunc_ordered=False", "beacons_before_connect=False",
-    "scheduler_before_connect=False", "cache='localfs'", "salt_cp_chunk_size=65536", "extmod_whitelist={}",
-    "extmod_blacklist={}", "minion_sign_messages=False", "discovery=False", "schedule={}", "ssh_merge_pillar=True",
+    "scheduler_before_connect=False", "cache='localfs'", "salt_cp_chunk_size=65536",
+    "minion_sign_messages=False", "discovery=False", "schedule={}", "ssh_merge_pillar=True",
     "reactor_niceness=None", "use_os_truststore=False", "features={}", "encryption_algorithm='OAEP-SHA1'",
     "signing_algorithm='PKCS1v15-SHA1'", "keys.cache_driver='localfs_key'", "pillar.cache_driver=None",
 };
@@ -94,7 +97,7 @@ constexpr std::string_view kWithoutEffect[] = {
 // These change what Salt does, and Brine lacks them. None stands for an option that is unset by default.
 constexpr std::string_view kRefused[] = {
     "id_function={}", "use_master_when_local=False", "fileserver_backend=['roots']", "decrypt_pillar=[]",
-    "module_dirs=[]", "returner_dirs=[]", "grains_dirs=[]", "states_dirs=[]", "render_dirs=[]", "outputter_dirs=[]",
+   
     "providers={}", "snapper_states=False", "sudo_user=''", "fips_mode=False", "log_rotate_max_bytes=0",
     "ext_pillar=None", "master_tops=None", "return=None", "module_executors=None",
 };

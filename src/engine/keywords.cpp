@@ -75,7 +75,7 @@ bool is_engine_keyword(std::string_view key) {
 
 void check_stray_keys(Context& context, const Graph& graph, Problems& problems) {
   for (const Chunk& chunk : graph.chunks()) {
-    const Registered<StateDef>* state = context.registry.state(chunk.function());
+    const Registered<StateDef>* state = context.registry.state(context, chunk.function());
     // A file state takes any key only to hand it to a template.
     if (!state ||
         (state->signature().takes_extra() && (chunk.module != "file" || chunk.low().get("template").truthy()))) {

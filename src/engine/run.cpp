@@ -12,11 +12,18 @@ constexpr std::string_view kSkipped = "requisites were skipped by another state"
 // What a state function may ask about its place in the run.
 class StateInGraph : public RunningState {
  public:
-  StateInGraph(const Graph& graph, const List& all, const List& results, size_t node, const Dict& low)
-      : graph_(graph), all_(all), results_(results), node_(graph.nodes()[graph.nodes()[node].chunk]), low_(low) {}
+  StateInGraph(const Graph& graph, const List& all, const List& results, const Dict& by_tag, size_t node,
+               const Dict& low)
+      : graph_(graph),
+        all_(all),
+        results_(results),
+        by_tag_(by_tag),
+        node_(graph.nodes()[graph.nodes()[node].chunk]),
+        low_(low) {}
 
   const Dict& low() const override { return low_; }
   const List& all_chunks() const override { return all_; }
+  const Dict& results() const override { return by_tag_; }
   List requisites(std::string_view kind) const override { return chunks_along(node_.needs, kind); }
   List changed_requisites(std::string_view kind) const override {
     std::vector<Graph::Edge> changed = node_.needs;
@@ -42,6 +49,7 @@ class StateInGraph : public RunningState {
   const Graph& graph_;
   const List& all_;
   const List& results_;
+  const Dict& by_tag_;
   const Graph::Node& node_;
   const Dict& low_;
 };
@@ -200,7 +208,7 @@ class Run {
   }
 
   Dict call(size_t node, const Dict& low, Mode mode, bool is_triggered) {
-    const StateInGraph state(graph_, all_chunks_, results_, node, low);
+    const StateInGraph state(graph_, all_chunks_, results_, report_.results, node, low);
     Context context = context_;
     context.state = &state;
     return call_state(context, graph_.origins(), mode, is_triggered);
@@ -211,7 +219,11 @@ class Run {
     results_[node] = std::move(result);
     report_.results.set(graph_.chunk_of(node).tag, results_[node]);
     const Dict& low = low_of(node);
-    if (has_run && low.get("reload_grains").truthy()) options_.reload_grains();
+    const bool reloads_modules =
+        low.get("force_reload_modules").truthy() || (has_changes(node) && low.get("reload_modules").truthy());
+    if (has_run && reloads_modules) context_.call("saltutil.refresh_modules");
+    if (has_run && low.get("reload_grains").truthy())
+      context_.call("saltutil.refresh_grains", {}, {{"refresh_pillar", false}});
     if (has_run && low.get("reload_pillar").truthy()) options_.reload_pillar();
     if (has_failed(node) && options_.mode != Mode::Preview &&
         low.get("failhard", context_.option("failhard")).truthy()) {

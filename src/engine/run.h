@@ -9,7 +9,7 @@ namespace brine {
 struct RunOptions {
   Mode mode = Mode::Apply;
   std::optional<std::string> only_id;  // With what it needs.
-  std::function<void()> reload_grains;
+
   std::function<void()> reload_pillar;
 };
 

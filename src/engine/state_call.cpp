@@ -24,10 +24,11 @@ std::string function_of(const Dict& low, std::string_view key) {
 }
 
 // A listener's function is "mod_watch", and its `sfun` the one that it was declared with.
-const Registered<StateDef>* record_of(const Context& context, const Dict& low) {
+const Registered<StateDef>* record_of(Context& context, const Dict& low) {
   const bool is_handler = low.get("fun") == "mod_watch" && low.contains("sfun");
-  const Registered<StateDef>* declared = is_handler ? context.registry.state(function_of(low, "sfun")) : nullptr;
-  return declared && declared->def.on_watch ? declared : context.registry.state(function_of(low, "fun"));
+  const Registered<StateDef>* declared =
+      is_handler ? context.registry.state(context, function_of(low, "sfun")) : nullptr;
+  return declared && declared->def.on_watch ? declared : context.registry.state(context, function_of(low, "fun"));
 }
 
 std::optional<mode_t> parse_umask(const Value& umask) {
@@ -265,12 +266,13 @@ Strings faults_of(Context& context, const Dict& low) {
   if (!faults.empty()) return faults;
 
   const Registered<StateDef>* record = record_of(context, low);
-  const std::optional<std::string> reason = record ? record->unavailable(context) : std::nullopt;
-  if (!record || reason) {
+  if (!record || record->unavailable(context)) {
     const std::string function = function_of(low, "fun");
-    if (sls.is_none()) return {fmt::format("Specified state '{}' was not found", function)};
-    return {fmt::format("State '{}' was not found in SLS '{}'", function, sls),
-            "Reason: " + reason.value_or(fmt::format("'{}' is not available.", function))};
+    const std::string reason = "Reason: " + context.registry.describe_missing(context, Plugin::State, function);
+    if (sls.is_none()) faults.push_back(fmt::format("Specified state '{}' was not found", function));
+    if (!sls.is_none()) faults.push_back(fmt::format("State '{}' was not found in SLS '{}'", function, sls));
+    if (!sls.is_none() || !reason.ends_with("' is not available.")) faults.push_back(reason);
+    return faults;
   }
   for (const Signature::Named& param : record->signature().named()) {
     if (!param.fallback && !low.contains(param.name)) {

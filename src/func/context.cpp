@@ -16,14 +16,18 @@ uint64_t& Context::changes_made() const { return memo.get<JobStatus>().changes_m
 int& Context::retcode() const { return memo.get<JobStatus>().retcode; }
 
 Value Context::call(std::string_view function, List positional, Dict keywords) {
-  const Registered<FunctionDef>* found = registry.function(function);
-  if (!found) fail(Fault::Key, "'{}' is not available.", function);
-  if (const auto reason = found->unavailable(*this)) fail(Fault::Key, "'{}' is not available: {}", function, *reason);
-  return found->def.run(*this, found->signature().bind({std::move(positional), std::move(keywords)}));
+  return call(Plugin::Module, function, {std::move(positional), std::move(keywords)});
 }
 
-bool Context::has_function(std::string_view function) {
-  const Registered<FunctionDef>* found = registry.function(function);
+Value Context::call(Plugin kind, std::string_view function, CallArgs args) {
+  const Registered<FunctionDef>* found = registry.function(*this, function, kind);
+  if (!found || found->unavailable(*this)) fail(Fault::Key, "{}", registry.describe_missing(*this, kind, function));
+  if (found->call_foreign) return found->call_foreign(*this, std::move(args));
+  return found->def.run(*this, found->signature().bind(std::move(args)));
+}
+
+bool Context::has_function(std::string_view function, Plugin kind) {
+  const Registered<FunctionDef>* found = registry.function(*this, function, kind);
   return found && !found->unavailable(*this);
 }
 

@@ -4,6 +4,7 @@
 #include <typeindex>
 
 #include "func/file_server.h"
+#include "func/plugin.h"
 #include "value/value.h"
 
 namespace brine {
@@ -47,6 +48,8 @@ class RunningState {
   virtual const Dict& low() const = 0;
   // Every low chunk of the run.
   virtual const List& all_chunks() const = 0;
+  // The results so far, by tag.
+  virtual const Dict& results() const = 0;
   // The chunks that it names in one kind of requisite ("require"), or that name it in the _in form.
   virtual List requisites(std::string_view kind) const = 0;
   // Those of them that have reported changes.
@@ -67,14 +70,16 @@ struct Context {
   Value grains;  // A dict that computes each grain on first use: look keys up, and avoid iterating.
   Value pillar;  // A dict that is compiled on first use.
   const RunningState* state = nullptr;
-  // Counts states that may have changed the machine. A cached fact about it is stale once this has moved.
+  // Counts what may have changed the machine, the grains or the pillar. A cached fact is stale once this has moved.
   uint64_t& changes_made() const;
   // The job's exit status. A function sets it to report a failure while still returning its data.
   int& retcode() const;
 
   // Calls an execution function, as __salt__[name](...) does. Fails with Fault::Key if it is not available.
   Value call(std::string_view function, List positional = {}, Dict keywords = {});
-  bool has_function(std::string_view function);
+  bool has_function(std::string_view function, Plugin kind = Plugin::Module);
+  // The same for any other kind of function, such as "cmd_json.ext_pillar".
+  Value call(Plugin kind, std::string_view function, CallArgs args);
 
   Value option(std::string_view name) const { return opts.as_dict().get(name); }
   Value grain(std::string_view name) const { return grains.as_dict().get(name); }

@@ -52,6 +52,17 @@ double Args::number(std::string_view name) const {
   return *parsed;
 }
 
+std::string_view Args::function() const { return signature_->function(); }
+
+Dict Args::keywords() const {
+  Dict all;
+  for (size_t i = 0; i < values_.size(); ++i) {
+    if (values_[i]) all.set(signature_->named()[i].name, *values_[i]);
+  }
+  all.update(extra_);
+  return all;
+}
+
 void Args::reject(std::string_view name, std::string message) {
   throw Error(Error(Fault::Invocation, std::move(message)).blame(name));
 }

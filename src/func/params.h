@@ -19,6 +19,13 @@ struct Param {
   consteval Param(std::string_view declaration, std::string_view description, Support level = Support::Honoured)
       : spec(declaration), doc(description), support(level) {}
 
+  // For one that is reported at run time. The text must outlive it.
+  static Param reported(std::string_view declaration) {
+    Param param("", "");
+    param.spec = declaration;
+    return param;
+  }
+
   // As in Python: "name", "mode=None", "*args" or "**kwargs". See parse_literal for defaults.
   std::string_view spec;
   std::string_view doc;
@@ -46,6 +53,10 @@ class Args {
 
   const List& rest() const { return rest_; }    // *args
   const Dict& extra() const { return extra_; }  // **kwargs
+
+  // The name of the function, and all that was given to it by name.
+  std::string_view function() const;
+  Dict keywords() const;
 
   // Fails with Fault::Invocation, and blames the parameter.
   [[noreturn]] static void reject(std::string_view name, std::string message);
@@ -77,6 +88,7 @@ class Signature {
   // Fails with Fault::Invocation if a required one is missing.
   Args bind_by_name(const Dict& data) const;
 
+  std::string_view function() const { return function_; }
   std::span<const Named> named() const { return named_; }
   std::optional<size_t> position_of(std::string_view name) const;
   bool takes_rest() const { return takes_rest_; }

@@ -47,34 +47,68 @@ class Registered {
   }
 
   const Def& def;
+  // Set for a function of the site's own, which binds its arguments itself.
+  std::function<Value(Context&, CallArgs)> call_foreign;
 
  private:
   mutable std::unique_ptr<Signature> signature_;  // Parsed on first use.
 };
 
+// The site's own code. What it has takes the place of a built-in of the same name.
+class Extensions {
+ public:
+  virtual ~Extensions() = default;
+
+  // `is_built_in` says that there is something to fall back on, so a long search is not worth it.
+  virtual const Registered<FunctionDef>* function(Context& context, Plugin kind, std::string_view name,
+                                                  bool is_built_in) = 0;
+  virtual const Registered<StateDef>* state(Context& context, std::string_view name, bool is_built_in) = 0;
+  // These load every module of the kind, or with `module` only those that may go by that name.
+  virtual Strings names(Context& context, Plugin kind, std::string_view module) = 0;
+  // Whether there is any file of the kind. This loads nothing.
+  virtual bool has_any(Plugin kind) = 0;
+  // Why a module did not load, or nothing.
+  virtual std::string fault_in(Plugin kind, std::string_view module) = 0;
+  // Also takes code from this environment of the file roots.
+  virtual void use_environment(std::string_view saltenv) = 0;
+  // Forgets all that was loaded, so that new and changed files count.
+  virtual void reload() = 0;
+};
+
 class Registry {
  public:
+  // The records must be constants. Other kinds than modules are named as in Salt: "cmd_json.ext_pillar".
+  void add(std::span<const FunctionDef> functions, Plugin kind = Plugin::Module);
+  void add(std::span<const StateDef> states);
+  void set_extensions(Extensions* extensions) { extensions_ = extensions; }
+  // Hides the modules ("pkg") of a kind for which `is_hidden` holds.
+  void hide(Plugin kind, std::function<bool(std::string_view)> is_hidden);
+
+  // Null if there is no such record. One that is found may still be unavailable.
+  const Registered<FunctionDef>* function(Context& context, std::string_view name, Plugin kind = Plugin::Module) const;
+  const Registered<StateDef>* state(Context& context, std::string_view name) const;
+  // The same, disregarding the site's code.
+  const Registered<FunctionDef>* built_in(std::string_view name, Plugin kind = Plugin::Module) const;
+
+  // The available functions of a kind, or of one of its modules, sorted.
+  Strings names(Context& context, Plugin kind, std::string_view module = {}, bool with_unavailable = false) const;
+  // "'x.y' is not available.", with the reason if one is known.
+  std::string describe_missing(Context& context, Plugin kind, std::string_view name) const;
+
+  Extensions* extensions() const { return extensions_; }
+
+ private:
   template <typename Def>
   using Table = std::unordered_map<std::string_view, Registered<Def>>;
 
-  // The records must be constants.
-  void add(std::span<const FunctionDef> functions);
-  void add(std::span<const StateDef> states);
+  bool is_hidden(Plugin kind, std::string_view name) const;
+  // Nullopt if it is available.
+  std::optional<std::string> obstacle(Context& context, Plugin kind, std::string_view name) const;
 
-  // Each takes away the modules ("pkg") for which `is_unwanted` holds.
-  void remove_modules(const std::function<bool(std::string_view)>& is_unwanted);
-  void remove_state_modules(const std::function<bool(std::string_view)>& is_unwanted);
-
-  // Null if there is no such record. One that is found may still be unavailable.
-  const Registered<FunctionDef>* function(std::string_view name) const;
-  const Registered<StateDef>* state(std::string_view name) const;
-
-  const Table<FunctionDef>& functions() const { return functions_; }
-  const Table<StateDef>& states() const { return states_; }
-
- private:
-  Table<FunctionDef> functions_;
+  std::array<Table<FunctionDef>, kPlugins.size()> functions_;
   Table<StateDef> states_;
+  std::vector<std::pair<Plugin, std::function<bool(std::string_view)>>> hidden_;
+  Extensions* extensions_ = nullptr;
 };
 
 }  // namespace brine

@@ -33,8 +33,9 @@ bool matches_glob_or_regex(std::string_view pattern, std::string_view text) {
 
 class GrainSupplier : public Dict::Supplier {
  public:
-  explicit GrainSupplier(const Value& opts)
+  GrainSupplier(const Value& opts, CustomGrains custom)
       : machine_(opts),
+        compute_custom_(std::move(custom)),
         from_file_(read_static_grains(opts)),
         blacklist_(to_strings(machine_.option("grains_blacklist"))) {
     const Value configured = machine_.option("grains");
@@ -44,7 +45,7 @@ class GrainSupplier : public Dict::Supplier {
   std::optional<Value> one(const Value& key) override {
     if (const Value* configured = configured_.find(key)) return *configured;
     if (is_blacklisted(key)) return std::nullopt;
-    const Value* written = from_file_.find(key);
+    const Value* written = overrides().find(key);
     if (written && !(written->is_dict() && machine_.option("grains_deep_merge").is_true())) return *written;
     std::optional<Value> found = key.is_str() ? machine_.find(key.as_str()) : std::nullopt;
     if (!written) return found;
@@ -55,7 +56,7 @@ class GrainSupplier : public Dict::Supplier {
 
   Dict all() override {
     Dict names = machine_.all();
-    names.update(from_file_);
+    names.update(overrides());
     names.update(configured_);
     Dict grains;
     for (const Dict::Entry& entry : names) {
@@ -65,6 +66,16 @@ class GrainSupplier : public Dict::Supplier {
   }
 
  private:
+  // What the site's code and the static file say. That code sees the grains without its own.
+  const Dict& overrides() {
+    if (const CustomGrains custom = std::exchange(compute_custom_, nullptr)) {
+      Dict all = custom(load_grains(machine_.options()));
+      merge_into(all, from_file_, machine_.option("grains_deep_merge").is_true() ? "recurse" : "overwrite");
+      from_file_ = std::move(all);
+    }
+    return from_file_;
+  }
+
   bool is_blacklisted(const Value& key) const {
     for (const std::string& pattern : blacklist_) {
       if (matches_glob_or_regex(pattern, str(key))) return true;
@@ -73,6 +84,7 @@ class GrainSupplier : public Dict::Supplier {
   }
 
   grains::Machine machine_;
+  CustomGrains compute_custom_;
   Dict from_file_;
   Dict configured_;
   Strings blacklist_;
@@ -85,9 +97,9 @@ std::string static_grains_path(const Value& opts) {
   return path::join(host::is_directory(config) ? config : path::dirname(config), "grains");
 }
 
-Value load_grains(const Value& opts) {
+Value load_grains(const Value& opts, CustomGrains custom) {
   if (opts.as_dict().get("skip_grains").truthy()) return Dict();
-  return Dict(std::make_shared<GrainSupplier>(opts));
+  return Dict(std::make_shared<GrainSupplier>(opts, std::move(custom)));
 }
 
 }  // namespace brine

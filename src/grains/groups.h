@@ -25,6 +25,7 @@ class Machine {
   explicit Machine(Value opts);
 
   Value option(std::string_view name, const Value& fallback = {}) const { return opts_.as_dict().get(name, fallback); }
+  const Value& options() const { return opts_; }
   // Computes only the group that has the key, if one does.
   std::optional<Value> find(std::string_view key);
   // A grain as text, or "" if there is none.

@@ -84,19 +84,12 @@ class Salt final : public Machinery {
 
   List names() const {
     Context& context = session_.check().context();
-    List available;
-    for (const auto& [name, record] : context.registry.functions()) {
-      if (context.has_function(name)) available.emplace_back(name);
-    }
-    return sorted(std::move(available));
+    return Value::list_of(context.registry.names(context, Plugin::Module)).as_list();
   }
 
   bool has_module(std::string_view module) const {
     Context& context = session_.check().context();
-    const std::string prefix = std::string(module) + '.';
-    return std::ranges::any_of(context.registry.functions(), [&](const auto& entry) {
-      return entry.first.starts_with(prefix) && context.has_function(entry.first);
-    });
+    return !context.registry.names(context, Plugin::Module, module).empty();
   }
 
   SessionLink session_;

@@ -5,6 +5,8 @@
 #include "grains/grains.h"
 #include "modules/modules.h"
 #include "pillar/pillar.h"
+#include "plugins/plugins.h"
+#include "python/site_modules.h"
 #include "roots/local_roots.h"
 #include "states/states.h"
 #include "value/order.h"
@@ -15,18 +17,32 @@ Job::Job(Dict options)
     : context_{.registry = registry_, .renderer = renderers_, .memo = memo_, .opts = std::move(options)} {
   add_modules(registry_);
   add_states(registry_);
-  const auto excluded_by = [&](std::string_view option, bool is_whitelist) {
-    return [names = to_strings(context_.option(option)), is_whitelist](std::string_view module) {
-      return !names.empty() && (std::ranges::count(names, module) > 0) != is_whitelist;
-    };
+  add_plugins(registry_);
+  const auto restrict = [&](Plugin kind, std::string_view option, bool is_whitelist) {
+    Strings names = to_strings(context_.option(option));
+    if (names.empty()) return;
+    registry_.hide(kind, [names = std::move(names), is_whitelist](std::string_view module) {
+      return (std::ranges::count(names, module) > 0) != is_whitelist;
+    });
   };
-  registry_.remove_modules(excluded_by("disable_modules", false));
-  registry_.remove_modules(excluded_by("whitelist_modules", true));
-  registry_.remove_state_modules(excluded_by("whitelist_state_modules", true));
+  restrict(Plugin::Module, "disable_modules", false);
+  restrict(Plugin::Module, "whitelist_modules", true);
+  restrict(Plugin::State, "whitelist_state_modules", true);
+  restrict(Plugin::Returner, "disable_returners", false);
 
   context_.files = std::make_shared<LocalRoots>(context_.opts.as_dict(), "file_roots");
-  context_.grains = context_.option("skip_grains").truthy() ? Dict() : load_grains(context_.opts);
-  context_.pillar = deferred_pillar(context_);
+  extensions_ = python::site_modules(context_);
+  registry_.set_extensions(extensions_.get());
+  // Filled in place, as each of the two is made from a context that holds both.
+  context_.grains = Dict();
+  context_.pillar = Dict();
+  context_.grains.as_dict() = load_grains(context_.opts, custom_grains(context_)).as_dict();
+  context_.pillar.as_dict() = deferred_pillar(context_).as_dict();
+}
+
+void Job::finish() {
+  registry_.set_extensions(nullptr);
+  extensions_.reset();
 }
 
 }  // namespace brine

@@ -13,12 +13,15 @@ class Job {
   Job& operator=(const Job&) = delete;
 
   Context& context() { return context_; }
+  // Lets the site's code end in good order. Nothing else needs undoing before the process exits.
+  void finish();
 
  private:
   Registry registry_;
   Renderers renderers_;
   Memo memo_;
   Context context_;
+  std::unique_ptr<Extensions> extensions_;
 };
 
 }  // namespace brine

@@ -50,6 +50,7 @@ Dict store(Context& context, const Dict& changes, bool none_deletes) {
       none_deletes&& value.is_none() ? grains->erase(key) : grains->set(key, deep_copy(value));
     }
   }
+  ++context.changes_made();
   host::make_directories(path::dirname(path));
   host::write_file(path, yaml::dump(stored));
   return changes;

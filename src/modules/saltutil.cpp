@@ -10,11 +10,13 @@ namespace {
 // Both change the dict in place, so that everyone who holds it sees the new values.
 Value refresh_pillar(Context& context, const Args& /*args*/) {
   context.pillar.as_dict() = deferred_pillar(context).as_dict();
+  ++context.changes_made();
   return true;
 }
 
 Value refresh_grains(Context& context, const Args& args) {
-  context.grains.as_dict() = load_grains(context.opts).as_dict();
+  context.grains.as_dict() = load_grains(context.opts, custom_grains(context)).as_dict();
+  ++context.changes_made();
   return args.flag("refresh_pillar") ? refresh_pillar(context, args) : true;
 }
 
@@ -35,6 +37,11 @@ Value sync_all(Context& context, const Args& args) {
   return synced;
 }
 
+Value refresh_modules(Context& context, const Args& /*args*/) {
+  if (Extensions* extensions = context.registry.extensions()) extensions->reload();
+  return true;
+}
+
 constexpr Param kWaitParams[] = {{"wait=False", "It always waits.", Support::NoEffect},
                                  {"timeout=30", "It always waits.", Support::NoEffect},
                                  {"clean_cache=True", "There is no pillar cache.", Support::NoEffect}};
@@ -47,9 +54,9 @@ constexpr FunctionDef kFunctions[] = {
      {{"**kwargs", "Other keywords have no effect."}, {"refresh_pillar=True", "And then the pillar."}},
      refresh_grains},
     {"saltutil.refresh_modules",
-     "Nothing to do: whether a function is available is asked at each call.",
+     "Load the site's Python modules again for the rest of the job.",
      {{"**kwargs", "Keywords have no effect."}},
-     [](Context&, const Args&) { return Value(true); }},
+     refresh_modules},
     {"saltutil.sync_all",
      "Succeeds if the file roots hold no Python modules, as there is then nothing to copy.",
      {{"saltenv=None", "The environments to look in. The default is all."},
@@ -58,6 +65,7 @@ constexpr FunctionDef kFunctions[] = {
       {"extmod_blacklist=None", "Which not to.", Support::Refused},
       {"clean_pillar_cache=False", "There is no pillar cache.", Support::NoEffect}},
      sync_all},
+    {"saltutil.refresh_matchers", "The same as saltutil.refresh_modules.", {}, refresh_modules},
     {"saltutil.running",
      "The other jobs that are under way.",
      {},

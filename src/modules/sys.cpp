@@ -8,29 +8,28 @@
 namespace brine {
 namespace {
 
-template <typename Def>
-const Registry::Table<Def>& table_of(const Context& context) {
-  if constexpr (std::same_as<Def, StateDef>) {
-    return context.registry.states();
-  } else {
-    return context.registry.functions();
+// The available functions that any of the patterns name, in order. A pattern is a name, a module or a glob.
+Strings chosen_names(Context& context, Plugin kind, const List& patterns, bool with_unavailable = false) {
+  Strings names;
+  for (const std::string& pattern : patterns.empty() ? Strings{""} : to_strings(patterns)) {
+    const std::string_view module = partition(pattern, ".").before;
+    const bool is_whole_module = trim_right(pattern, ".") == module && !is_glob(module);
+    for (std::string& name : context.registry.names(context, kind, is_glob(module) ? "" : module, with_unavailable)) {
+      if (is_whole_module || glob_match(pattern, name)) names.push_back(std::move(name));
+    }
   }
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
 }
 
-// The available records that any of the patterns name, in order. A pattern is a name, a module or a glob.
-template <typename Def>
-std::vector<const Registered<Def>*> chosen(Context& context, const List& patterns, bool with_unavailable = false) {
-  const Strings wanted = to_strings(patterns);
-  std::vector<const Registered<Def>*> records;
-  for (const auto& entry : table_of<Def>(context)) {
-    const bool is_wanted = wanted.empty() || std::ranges::any_of(wanted, [&](const std::string& pattern) {
-                             return pattern.empty() || glob_match(pattern, entry.first) ||
-                                    partition(entry.first, ".").before == trim_right(pattern, ".");
-                           });
-    if (is_wanted && (with_unavailable || !entry.second.unavailable(context))) records.push_back(&entry.second);
+template <Plugin kKind>
+const auto& record_of(Context& context, const std::string& name) {
+  if constexpr (kKind == Plugin::State) {
+    return *context.registry.state(context, name);
+  } else {
+    return *context.registry.function(context, name, kKind);
   }
-  std::ranges::sort(records, {}, [](const Registered<Def>* record) { return record->def.name; });
-  return records;
 }
 
 template <typename Def>
@@ -40,7 +39,7 @@ std::string describe_record(const Def& def) {
   for (const std::span<const Param> group : {std::span(def.params), def.more_params}) {
     for (const Param& param : group) {
       const std::string_view name = partition(param.spec, "=").before;
-      if (described.contains(name)) continue;
+      if (described.contains(name) || param.doc.empty()) continue;
       const std::string_view note = param.support == Support::Refused    ? " (not supported)"
                                     : param.support == Support::NoEffect ? " (no effect)"
                                                                          : "";
@@ -51,51 +50,50 @@ std::string describe_record(const Def& def) {
   return text;
 }
 
-template <typename Def>
+template <Plugin kKind>
 Value doc(Context& context, const Args& args) {
   Dict docs;
-  for (const Registered<Def>* record : chosen<Def>(context, args.rest(), args.flag("unavailable"))) {
-    docs.set(record->def.name, describe_record(record->def));
+  for (const std::string& name : chosen_names(context, kKind, args.rest(), args.flag("unavailable"))) {
+    docs.set(name, describe_record(record_of<kKind>(context, name).def));
   }
   return docs;
 }
 
-template <typename Def>
+template <Plugin kKind>
 Value list_functions(Context& context, const Args& args) {
-  List names;
-  for (const Registered<Def>* record : chosen<Def>(context, args.rest())) names.emplace_back(record->def.name);
-  return names;
+  return Value::list_of(chosen_names(context, kKind, args.rest()));
 }
 
-template <typename Def>
+template <Plugin kKind>
 Value list_modules(Context& context, const Args& args) {
   Dict names;
-  for (const Registered<Def>* record : chosen<Def>(context, args.rest()))
-    names.set(partition(record->def.name, ".").before, true);
+  for (const std::string& name : chosen_names(context, kKind, args.rest()))
+    names.set(partition(name, ".").before, true);
   return sorted(names.keys());
 }
 
-template <typename Def>
+template <Plugin kKind>
 Value argspec(Context& context, const Args& args) {
   const auto or_none = [](const Value& value) { return value.truthy() ? value : Value(); };
   Dict specs;
-  for (const Registered<Def>* record : chosen<Def>(context, listify(args["module"]))) {
+  for (const std::string& name : chosen_names(context, kKind, listify(args["module"]))) {
+    const Signature& signature = record_of<kKind>(context, name).signature();
     List names;
     List defaults;
-    for (const Signature::Named& param : record->signature().named()) {
+    for (const Signature::Named& param : signature.named()) {
       names.emplace_back(param.name);
       if (param.fallback) defaults.push_back(*param.fallback);
     }
-    specs.set(record->def.name, Dict{{"args", or_none(names)},
-                                     {"defaults", or_none(defaults)},
-                                     {"varargs", or_none(record->signature().takes_rest())},
-                                     {"kwargs", or_none(record->signature().takes_extra())}});
+    specs.set(name, Dict{{"args", or_none(names)},
+                         {"defaults", or_none(defaults)},
+                         {"varargs", or_none(signature.takes_rest())},
+                         {"kwargs", or_none(signature.takes_extra())}});
   }
   return specs;
 }
 
-Value list_renderers(Context& /*context*/, const Args& args) {
-  Strings names = Renderers::names();
+Value list_renderers(Context& context, const Args& args) {
+  Strings names = Renderers::names(context);
   std::erase_if(names, [&](const std::string& name) {
     return !args.rest().empty() &&
            std::ranges::none_of(args.rest(), [&](const Value& glob) { return glob_match(str(glob), name); });
@@ -108,19 +106,19 @@ constexpr Param kUnavailable = {"unavailable=False", "Also those that cannot be 
 constexpr Param kPattern = {"module=''", "A name, a module or a glob."};
 
 constexpr FunctionDef kFunctions[] = {
-    {"sys.doc", "Describe execution functions.", {kPatterns, kUnavailable}, doc<FunctionDef>},
-    {"sys.state_doc", "Describe state functions.", {kPatterns, kUnavailable}, doc<StateDef>},
-    {"sys.list_functions", "List execution functions.", {kPatterns}, list_functions<FunctionDef>},
-    {"sys.list_state_functions", "List state functions.", {kPatterns}, list_functions<StateDef>},
-    {"sys.list_modules", "List execution modules.", {kPatterns}, list_modules<FunctionDef>},
-    {"sys.list_state_modules", "List state modules.", {kPatterns}, list_modules<StateDef>},
+    {"sys.doc", "Describe execution functions.", {kPatterns, kUnavailable}, doc<Plugin::Module>},
+    {"sys.state_doc", "Describe state functions.", {kPatterns, kUnavailable}, doc<Plugin::State>},
+    {"sys.list_functions", "List execution functions.", {kPatterns}, list_functions<Plugin::Module>},
+    {"sys.list_state_functions", "List state functions.", {kPatterns}, list_functions<Plugin::State>},
+    {"sys.list_modules", "List execution modules.", {kPatterns}, list_modules<Plugin::Module>},
+    {"sys.list_state_modules", "List state modules.", {kPatterns}, list_modules<Plugin::State>},
     {"sys.list_renderers", "List renderers.", {{"*args", "Globs. With none, all."}}, list_renderers},
-    {"sys.argspec", "The parameters of execution functions.", {kPattern}, argspec<FunctionDef>},
-    {"sys.state_argspec", "The parameters of state functions.", {kPattern}, argspec<StateDef>},
+    {"sys.argspec", "The parameters of execution functions.", {kPattern}, argspec<Plugin::Module>},
+    {"sys.state_argspec", "The parameters of state functions.", {kPattern}, argspec<Plugin::State>},
     {"sys.reload_modules",
-     "Nothing to do: whether a function is available is asked at each call.",
+     "The same as saltutil.refresh_modules.",
      {},
-     [](Context&, const Args&) { return Value(true); }},
+     [](Context& context, const Args&) { return context.call("saltutil.refresh_modules"); }},
 };
 
 }  // namespace

@@ -65,10 +65,7 @@ Value provider(Context& context, const Args& args) {
   if (module == "service") return context.grain("init") == "systemd" ? "systemd_service" : "debian_service";
   const Dict renamed = {{"cmd", "cmdmod"}, {"group", "groupadd"}, {"random", "mod_random"}, {"shadow", "linux_shadow"},
                         {"sys", "sysmod"}, {"user", "useradd"},   {"log", "logmod"}};
-  for (const auto& [name, function] : context.registry.functions()) {
-    if (partition(name, ".").before == module && !function.unavailable(context)) return renamed.get(module, module);
-  }
-  return "";
+  return context.registry.names(context, Plugin::Module, module).empty() ? "" : renamed.get(module, module);
 }
 
 constexpr Param kRest{"*args", "Anything."};

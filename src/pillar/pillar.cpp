@@ -39,6 +39,7 @@ class PillarCompiler {
         for (const std::string& sls : expand_sls(*context_.files, str(saltenv), str(pattern))) {
           if (may_be_missing.truthy() && !find_sls(*context_.files, str(saltenv), sls)) continue;
           merge(pillar, render({sls, str(saltenv)}));
+          ++context_.changes_made();
         }
       }
     }

@@ -10,12 +10,10 @@
 namespace brine {
 namespace {
 
-std::unordered_set<std::string_view> modules_that_watch(const Registry& registry) {
-  std::unordered_set<std::string_view> modules;
-  for (const auto& [name, state] : registry.states()) {
-    if (state.def.on_watch) modules.insert(partition(name, ".").before);
-  }
-  return modules;
+bool has_watch_handler(Context& context, const std::string& module) {
+  return std::ranges::any_of(
+      context.registry.names(context, Plugin::State, module, /*with_unavailable=*/true),
+      [&](const std::string& name) { return context.registry.state(context, name)->def.on_watch; });
 }
 
 // To a module that does nothing on a change, watching is requiring.
@@ -93,12 +91,17 @@ std::string label_of(const Dict& low) {
 
 Graph::Graph(Context& context, HighData& high, std::vector<Chunk> chunks)
     : high_(high), chunks_(std::move(chunks)), index_(chunks_, high.includes) {
-  const std::unordered_set<std::string_view> watchers = modules_that_watch(context.registry);
+  std::map<std::string, bool> watchers;
   const Strings disabled = to_strings(context.option("disabled_requisites"));
   nodes_.reserve(chunks_.size());
   for (size_t i = 0; i < chunks_.size(); ++i) nodes_.push_back({i});
   for (size_t i = 0; i < chunks_.size(); ++i) {
-    if (!watchers.contains(chunks_[i].module)) demote_watches(chunks_[i].value.as_dict());
+    Dict& low = chunks_[i].value.as_dict();
+    if (low.contains("watch") || low.contains("watch_any")) {
+      const auto [known, is_new] = watchers.try_emplace(chunks_[i].module);
+      if (is_new) known->second = has_watch_handler(context, known->first);
+      if (!known->second) demote_watches(low);
+    }
     add_requisites(i, disabled);
   }
   sort();

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "func/registry.h"
 #include "sls/catalogue.h"
 #include "sls/renderers.h"
 #include "value/order.h"
@@ -61,6 +62,7 @@ class HighBuilder {
   }
 
   void add_file(File file) {
+    if (Extensions* extensions = context_.registry.extensions()) extensions->use_environment(file.saltenv);
     high_.includes.ensure(file.sls, List());
     try {
       file.document = render_sls(context_, file.source, file.sls, file.saltenv, variables_);

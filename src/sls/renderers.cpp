@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "codec/json.h"
 #include "codec/yaml.h"
+#include "func/registry.h"
 #include "host/path.h"
 #include "jinja/jinja.h"
 #include "value/order.h"
@@ -21,6 +22,12 @@ void add_standard_variables(const Context& context, Dict& variables, std::string
   variables.ensure("pillar", context.pillar);
   variables.ensure("opts", context.opts);
   variables.ensure("saltenv", saltenv);
+}
+
+// A plugin has grains, pillar and opts of its own, which cost nothing unless it reads them.
+Dict own_variables(Dict variables) {
+  for (const std::string_view name : {"grains", "pillar", "opts"}) variables.erase(name);
+  return variables;
 }
 
 // sls, tpldir and their kin.
@@ -73,7 +80,10 @@ class Pipeline {
 
  private:
   void run_stage(const std::string& stage) {
-    if (!is_allowed(stage)) reject("The renderer '{}' is disallowed by configuration", stage);
+    const auto [name, argline, has_argline] = partition(stage, " ");
+    if (!is_allowed(std::string(name))) reject("The renderer '{}' is disallowed by configuration", stage);
+    const std::string function = fmt::format("{}.render", name);
+    if (context_.has_function(function, Plugin::Renderer)) return run_plugin(function, trim(argline));
     if (document_) reject("The renderer '{}' takes text, but the one before it gives data", stage);
     if (stage == "jinja") {
       // Positions in a second template pass can only be those of the text that the first one made.
@@ -88,7 +98,23 @@ class Pipeline {
       if (json.starts_with("#!")) std::fill(json.begin(), std::ranges::find(json, '\n'), ' ');
       keep(trim(json).empty() ? Value() : json::load(text()));
     } else {
-      reject("The renderer '{}' is not available", stage);
+      reject("The renderer {}",
+             replace_all(context_.registry.describe_missing(context_, Plugin::Renderer, function), ".render'", "'"));
+    }
+  }
+
+  // It is given the text or the data so far, and returns either.
+  void run_plugin(const std::string& function, std::string_view argline) {
+    Dict keywords{{"tmplpath", source_->path}, {"context", own_variables(variables_)}};
+    if (!argline.empty()) keywords.set("argline", argline);
+    const Value input = document_ ? document_->data : Value(text().text);
+    const Value output =
+        context_.call(Plugin::Renderer, function, {{input, saltenv_, variables_.get("sls")}, keywords});
+    if (!output.is_str()) {
+      document_ = {output.truthy() ? output : Dict(), document_ ? document_->provenance : nullptr};
+    } else if (output != input) {
+      document_.reset();
+      text_ = Rendered::verbatim(make_source(source_->path + " (rendered)", str(output), source_->name));
     }
   }
 
@@ -130,8 +156,15 @@ Document render_through(Context& context, std::string_view default_pipe, const S
 
 std::string Renderers::render_text(Context& context, std::string_view engine, SourceRef source, Dict variables,
                                    std::string_view saltenv) {
-  if (engine != "jinja") fail(Fault::Unsupported, "Specified template format {} is not supported", engine);
   require_utf8(*source);
+  if (engine != "jinja") {
+    const std::string function = fmt::format("{}.render_text", engine);
+    if (!context.has_function(function, Plugin::Renderer))
+      fail(Fault::Unsupported, "Specified template format {} is not supported", engine);
+    return str(
+        context.call(Plugin::Renderer, function,
+                     {{source->text, saltenv}, {{"tmplpath", source->path}, {"context", own_variables(variables)}}}));
+  }
   add_standard_variables(context, variables, saltenv);
   const bool is_sls = variables.get("sls").truthy();
   return jinja::render(context, {std::move(source), std::move(variables), std::string(saltenv), is_sls}).text;
@@ -142,7 +175,15 @@ Value Renderers::render_data(Context& context, std::string_view default_pipe, So
   return render_through(context, default_pipe, source, "", saltenv, std::move(variables)).data;
 }
 
-Strings Renderers::names() { return {"jinja", "json", "yaml"}; }
+Strings Renderers::names(Context& context) {
+  Strings all{"jinja", "json", "yaml"};
+  for (const std::string& function : context.registry.names(context, Plugin::Renderer)) {
+    if (function.ends_with(".render")) all.emplace_back(partition(function, ".").before);
+  }
+  std::ranges::sort(all);
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  return all;
+}
 
 Document render_sls(Context& context, const SourceRef& source, std::string_view sls, std::string_view saltenv,
                     Dict variables) {

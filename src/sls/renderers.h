@@ -13,7 +13,7 @@ class Renderers : public Renderer {
   Value render_data(Context& context, std::string_view default_pipe, SourceRef source, Dict variables,
                     std::string_view saltenv) override;
 
-  static Strings names();
+  static Strings names(Context& context);
 };
 
 // Renders an SLS, or a top file if `sls` is empty, with the configured pipe as its default.

@@ -28,9 +28,15 @@ std::string key_for(std::string_view parameter) {
   return fmt::format("{}{}", is_taken ? "m_" : "", parameter);
 }
 
+std::vector<Param> declared_params(const FunctionDef& function) {
+  std::vector<Param> all = function.params;
+  all.insert(all.end(), function.more_params.begin(), function.more_params.end());
+  return all;
+}
+
 // The state's key for the function's *args or **kwargs.
 std::string key_for_variadic(const FunctionDef& function, std::string_view stars) {
-  for (const Param& param : function.params) {
+  for (const Param& param : declared_params(function)) {
     const std::string_view name = trim_left(param.spec, "*");
     if (param.spec.size() - name.size() == stars.size()) return key_for(name);
   }
@@ -38,7 +44,7 @@ std::string key_for_variadic(const FunctionDef& function, std::string_view stars
 }
 
 Outcome call_by_name(Context& context, const std::string& name, const Dict& data) {
-  const Registered<FunctionDef>& function = *context.registry.function(name);
+  const Registered<FunctionDef>& function = *context.registry.function(context, name);
   const std::string rest_key = key_for_variadic(function.def, "*");
   const std::string extra_key = key_for_variadic(function.def, "**");
   const Value rest = data.get(rest_key, List()), extra = data.get(extra_key, Dict());
@@ -48,7 +54,8 @@ Outcome call_by_name(Context& context, const std::string& name, const Dict& data
   CallArgs call{{}, extra.as_dict()};
   Strings missing;
   bool before_rest = function.signature().takes_rest();
-  auto declared = function.def.params.begin();
+  const std::vector<Param> params = declared_params(function.def);
+  auto declared = params.begin();
   for (const Signature::Named& param : function.signature().named()) {
     before_rest = before_rest && !(declared++)->spec.starts_with('*');
     // The engine keeps some keys, such as `runas`, for itself.
@@ -94,7 +101,7 @@ Value call_with_list(Context& context, const std::string& name, const Value& arg
     }
   }
   Strings missing;
-  const std::span<const Signature::Named> params = context.registry.function(name)->signature().named();
+  const std::span<const Signature::Named> params = context.registry.function(context, name)->signature().named();
   for (const Signature::Named& param : params.subspan(std::min(call.positional.size(), params.size()))) {
     if (!param.fallback && !call.keywords.contains(param.name)) missing.emplace_back(param.name);
   }

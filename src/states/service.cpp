@@ -24,7 +24,7 @@ class Service {
   // Passes on those of the state's options that the function takes.
   bool perform(std::string_view action) const {
     const std::string function = fmt::format("service.{}", action);
-    const Registered<FunctionDef>* found = context_.registry.function(function);
+    const Registered<FunctionDef>* found = context_.registry.function(context_, function);
     Dict options;
     for (const char* option : {"no_block", "unmask", "unmask_runtime"}) {
       if (args_.given(option) && found && found->signature().position_of(option)) options.set(option, args_[option]);

@@ -24,6 +24,7 @@ Session::Session(Context& caller, const Args& args) : args_(args), context_(call
       fail(Fault::Command, "lock_saltenv is enabled, saltenv cannot be changed");
     }
     options.set("saltenv", *saltenv);
+    if (Extensions* extensions = context_.registry.extensions()) extensions->use_environment(*saltenv);
     if (options.get("pillarenv_from_saltenv").truthy()) options.set("pillarenv", *saltenv);
   }
   if (args.given("pillarenv")) options.set("pillarenv", args.optional_text("pillarenv"));
@@ -108,7 +109,7 @@ Value Session::run(HighData& high, Graph& graph, std::optional<std::string> only
               : context_.option("test").truthy() ? Mode::Preview
                                                  : Mode::Apply,
       .only_id = std::move(only_id),
-      .reload_grains = [this] { context_.call("saltutil.refresh_grains", {}, {{"refresh_pillar", false}}); },
+
       .reload_pillar = [this] { context_.pillar.as_dict() = compile_pillar(context_, pillar_overrides_); }};
   RunResult outcome = run_states(context_, graph, options);
   context_.retcode() = outcome.succeeded && !outcome.results.empty() ? 0 : kStateFailure;

@@ -1,0 +1,1 @@
+"""Runs a site's Python modules for Brine."""

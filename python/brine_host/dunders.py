@@ -1,0 +1,176 @@
+"""The globals that a module is given: views of Brine's data and functions."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from typing import Any
+
+from brine_host import link, values
+
+Function = Callable[..., Any]
+
+context: dict[str, Any] = {}
+# The functions of the modules that are loaded, by kind and name.
+loaded: dict[tuple[str, str], Function] = {}
+
+
+def _recall(*request: Any) -> Any:
+    if request not in link.known:
+        answer = link.ask(*request)
+        link.known[request] = answer
+        return answer
+    return link.known[request]
+
+
+class Data(MutableMapping[Any, Any]):
+    """Grains, pillar and the like. Only the keys that are read cross over."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def value(self) -> dict[Any, Any]:
+        whole: dict[Any, Any] = _recall("all", self._source)
+        return whole
+
+    def __getitem__(self, key: Any) -> Any:
+        if self._source == "opts" and key in ("grains", "pillar"):
+            return Data(key)
+        if ("all", self._source) in link.known:
+            return self.value()[key]
+        for found in _recall("get", self._source, key):
+            return found
+        raise KeyError(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        link.ask("set", self._source, key, value)
+        link.known.clear()
+
+    def __delitem__(self, key: Any) -> None:
+        link.ask("set", self._source, key)
+        link.known.clear()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.value())
+
+    def __len__(self) -> int:
+        return len(self.value())
+
+    def __repr__(self) -> str:
+        return repr(self.value())
+
+    def copy(self) -> dict[Any, Any]:
+        return dict(self.value())
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> dict[Any, Any]:
+        return copy.deepcopy(self.value(), memo)
+
+
+class LowState(Sequence[Any]):
+    def __getitem__(self, index: Any) -> Any:
+        return _recall("all", "lowstate")[index]
+
+    def __len__(self) -> int:
+        return len(_recall("all", "lowstate"))
+
+
+def native(kind: str, name: str, *, pass_over_site: bool = False) -> Function:
+    """One of Brine's own functions. Unless `pass_over_site` is set, a module of the site may stand in for it."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        result, changed, retcode = link.ask("call", kind, name, args, kwargs, pass_over_site)
+        if changed:
+            values.copy_changes((args, kwargs), changed)
+        if retcode or "retcode" in context:
+            context["retcode"] = retcode
+        return result
+
+    call.__name__ = name.partition(".")[2]
+    return call
+
+
+class Functions(Mapping[str, Function]):
+    """__salt__ and its kin."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and bool(_recall("has", self._kind, name))
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self:
+            return self._missing(name)
+        return loaded.get((self._kind, name)) or native(self._kind, name)
+
+    def _missing(self, name: str) -> Function:
+        raise KeyError(link.ask("why_missing", self._kind, str(name)))
+
+    def __getattr__(self, module: str) -> Any:
+        if module.startswith("_"):
+            raise AttributeError(module)
+        return _Module(self, module)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_recall("names", self._kind))
+
+    def __len__(self) -> int:
+        return len(_recall("names", self._kind))
+
+
+class _Module:
+    """Allows __salt__.cmd.run for __salt__["cmd.run"]."""
+
+    def __init__(self, functions: Functions, name: str) -> None:
+        self._functions = functions
+        self._name = name
+
+    def __getattr__(self, function: str) -> Function:
+        try:
+            return self._functions[f"{self._name}.{function}"]
+        except KeyError as error:
+            raise AttributeError(*error.args) from None
+
+
+class Utils(Functions):
+    """The site's _utils, and behind them salt.utils."""
+
+    def _missing(self, name: str) -> Function:
+        import importlib
+
+        module, _, attribute = name.partition(".")
+        try:
+            function: Function = getattr(importlib.import_module(f"salt.utils.{module}"), attribute)
+        except (ImportError, AttributeError) as error:
+            raise KeyError(str(error)) from None
+        return function
+
+
+salt = Functions("modules")
+states = Functions("states")
+utils = Utils("utils")
+opts = Data("opts")
+grains = Data("grains")
+pillar = Data("pillar")
+low = Data("low")
+
+
+def for_module(kind: str) -> dict[str, Any]:
+    names = {
+        "__salt__": salt,
+        "__states__": states,
+        "__utils__": utils,
+        "__opts__": opts,
+        "__grains__": grains,
+        "__pillar__": pillar,
+        "__context__": context,
+        "__proxy__": {},
+        "__ret__": Functions("returners"),
+        "__salt_system_encoding__": "utf-8",
+        "__env__": "base",
+    }
+    if kind == "states":
+        names |= {"__low__": low, "__lowstate__": LowState(), "__running__": Data("running"), "__instance_id__": "1"}
+    return names

@@ -1,0 +1,51 @@
+"""Sends what modules log to Brine's log, and gives loggers the extra levels that Salt's have."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from brine_host import link
+
+LEVELS = {
+    "garbage": 1,
+    "trace": 5,
+    "debug": logging.DEBUG,
+    "profile": 15,
+    "info": logging.INFO,
+    "warning": logging.WARNING,
+    "error": logging.ERROR,
+    "critical": logging.CRITICAL,
+}
+
+
+class SaltLogger(logging.Logger):
+    def garbage(self, *args: Any, **kwargs: Any) -> None:
+        self.log(LEVELS["garbage"], *args, **kwargs)
+
+    def trace(self, *args: Any, **kwargs: Any) -> None:
+        self.log(LEVELS["trace"], *args, **kwargs)
+
+    def profile(self, *args: Any, **kwargs: Any) -> None:
+        self.log(LEVELS["profile"], *args, **kwargs)
+
+    def _log(self, *args: Any, **kwargs: Any) -> None:
+        traceback_level = kwargs.pop("exc_info_on_loglevel", None)
+        if traceback_level and self.isEnabledFor(traceback_level):
+            kwargs["exc_info"] = True
+        kwargs.pop("once", None)
+        super()._log(*args, **kwargs)
+
+
+class Forwarder(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        reached = [name for name, number in LEVELS.items() if number <= record.levelno]
+        link.ask("log", reached[-1] if reached else "garbage", self.format(record))
+
+
+def install() -> None:
+    if logging.getLoggerClass() is SaltLogger:
+        return
+    logging.setLoggerClass(SaltLogger)
+    logging.root.addHandler(Forwarder())
+    logging.root.setLevel(LEVELS.get(link.ask("lowest_log_level", *LEVELS), logging.CRITICAL + 1))

@@ -1,0 +1,50 @@
+"""What Brine can ask of Python."""
+
+from __future__ import annotations
+
+import faulthandler
+import io
+import os
+import sys
+from _signal import SIGTERM  # type: ignore[import-not-found]
+from typing import Any
+
+from brine_host import dunders, link, loader, states, values
+
+
+def _render(function: dunders.Function, data: Any, *args: Any, **kwargs: Any) -> Any:
+    """Renderers pass text to each other as a stream."""
+    result = function(io.StringIO(data) if isinstance(data, str) else data, *args, **kwargs)
+    return result.getvalue() if isinstance(result, io.StringIO) else result
+
+
+def call(kind: str, path: str, name: str, given: tuple[Any, Any], state: Any) -> tuple[Any, Any, Any]:
+    """Returns the result, the arguments if the function changed them, and the retcode that it set."""
+    module, functions = loader.get(kind, path)
+    function = functions[name]
+    args, kwargs = given
+    if state:
+        return states.run(module, name, function, kwargs, state), None, None
+    can_change = any(isinstance(argument, (list, dict)) for argument in (*args, *kwargs.values()))
+    before = values.encode(given) if can_change else None
+    result = _render(function, *args, **kwargs) if kind == "renderers" else function(*args, **kwargs)
+    has_changed = can_change and values.encode(given) != before
+    return result, given if has_changed else None, dunders.context.pop("retcode", None)
+
+
+def _exit_with_last_words(status: int, leave: Any = os._exit, owner: int = os.getpid()) -> None:
+    if os.getpid() == owner:
+        faulthandler.dump_traceback(link.LAST_WORDS)
+    leave(status)
+
+
+def main() -> None:
+    for descriptor in (link.SOCKET, link.LAST_WORDS):
+        os.set_inheritable(descriptor, False)
+    faulthandler.enable(link.LAST_WORDS)
+    faulthandler.register(SIGTERM, link.LAST_WORDS, chain=True)
+    os._exit = _exit_with_last_words  # type: ignore[assignment]
+    # Brine's package has been cached by now. What a site's modules import must not be, beside their sources.
+    sys.dont_write_bytecode = True
+    link.handlers.update(load=loader.load, call=call, use=values.use, forget=loader.forget)
+    link.serve()

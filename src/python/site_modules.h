@@ -1,0 +1,11 @@
+#pragma once
+
+#include "func/registry.h"
+
+namespace brine::python {
+
+// The site's Python modules. Python starts only when one of them may have a function that is asked for.
+// They are found through the files and options of `job`, which must outlive the result.
+std::unique_ptr<Extensions> site_modules(Context& job);
+
+}  // namespace brine::python
