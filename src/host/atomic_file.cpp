@@ -98,8 +98,9 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::set_permissions(const Descriptor& file) const {
-  // Only root can give a file away, so keeping another user's ownership is best effort, group first.
-  if (old_ && ::fchown(file.get(), -1, old_->st_gid) == 0) std::ignore = ::fchown(file.get(), old_->st_uid, -1);
+  // Only root can give a file away, so keeping another user's ownership is best effort.
+  if (old_ && !permissions_.gid) std::ignore = ::fchown(file.get(), -1, old_->st_gid);
+  if (old_ && !permissions_.uid) std::ignore = ::fchown(file.get(), old_->st_uid, -1);
   if (permissions_.uid || permissions_.gid) {
     check(::fchown(file.get(), permissions_.uid.value_or(-1), permissions_.gid.value_or(-1)), path_);
   }

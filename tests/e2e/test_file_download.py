@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import socket
+import socketserver
 import ssl
 import subprocess
 import threading
@@ -146,6 +148,32 @@ def test_certificate_is_checked(site, serve, target, trust):
     if trust == "ca_bundle":
         site.configure(ca_bundle=str(site.root / "cert"))
     site.converge("file.managed", target, verify_ssl=trust != "verify_ssl", **arguments)
+    assert target.read_bytes() == BODY
+
+
+def test_ftp(site, target):
+    class Session(socketserver.StreamRequestHandler):
+        def handle(self):
+            with socket.create_server(("127.0.0.1", 0)) as data:
+                replies = {
+                    "PWD": '257 "/"',
+                    "EPSV": f"229 (|||{data.getsockname()[1]}|)",
+                    "TYPE": "200 ok",
+                    "USER": "230 ok",
+                }
+                self.wfile.write(b"220 ready\r\n")
+                for line in self.rfile:
+                    if line == b"RETR app.txt\r\n":
+                        with data.accept()[0] as connection:
+                            connection.sendall(BODY)
+                        self.wfile.write(b"150 sending\r\n226 sent\r\n")
+                    else:
+                        self.wfile.write(replies.get(line.split()[0].decode(), "502 no").encode() + b"\r\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Session) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        source = f"ftp://127.0.0.1:{server.server_address[1]}/app.txt"
+        site.converge("file.managed", target, source=source, source_hash=SHA256)
     assert target.read_bytes() == BODY
 
 

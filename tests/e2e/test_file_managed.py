@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import stat
+import struct
 import subprocess
 import time
 import tomllib
@@ -134,6 +135,26 @@ def test_rewrite_keeps_what_is_not_managed(site, target):
     site.converge("file.managed", target, group="root", replace=False)
     info = target.stat()
     assert (info.st_uid, info.st_gid, mode_of(target), os.getxattr(target, "user.note")) == (1, 0, 0o4750, b"kept")
+
+
+def test_rewrite_keeps_the_acl(site, target):
+    def acl(named_user):
+        entries = [(1, 6, -1), (2, 4, named_user), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+        return struct.pack("<i", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+    plain = site.write("out/plain", "old")
+    target.write_text("old")
+    os.setxattr(target, "system.posix_acl_access", acl(1))
+    os.setxattr(site.out, "system.posix_acl_default", acl(2))
+    for path in (target, plain):
+        site.converge("file.managed", path, contents="new")
+    assert (os.getxattr(target, "system.posix_acl_access"), os.listxattr(plain)) == (acl(1), [])
+
+
+def test_chattr_flags(site, target):
+    site.converge("file.managed", target, contents="one", attrs="d")
+    site.converge("file.managed", target, contents="two", attrs="dA")
+    assert set(site.call("file.lsattr", target)[str(target)]) - {"e"} == {"d", "A"}
 
 
 def test_links(site, target):

@@ -84,6 +84,12 @@ def test_recurse_cleans_and_replaces(site):
     assert (site.out / "was-folder").read_text() == "hi"
 
 
+def test_recurse_tells_a_template_its_source(site):
+    site.write("salt/tree/a?b", "{{ source }} {{ extra }}")
+    site.converge("file.recurse", site.out, source="salt://tree", template="jinja", extra=1)
+    assert (site.out / "a?b").read_text() == "salt://tree/a?b?saltenv=base 1"
+
+
 def test_recurse_with_no_source_cleans_nothing(site):
     site.write("out/kept", "")
     assert site.state("file.recurse", site.out, source="salt://absent", clean=True)["result"] is False
@@ -137,6 +143,7 @@ def test_placement(site, before, function, arguments, after):
         ("symlink", {"target": "t", "force": True}),
         ("symlink", {"target": "t", "force": True, "backupname": "x"}),
         ("copy", {"source": "x/data", "force": True}),
+        ("copy", {"source": ".", "force": True}),
         ("rename", {"source": "x/data", "force": True}),
         ("rename", {"source": "x", "force": True}),
         ("pruned", {}),

@@ -32,7 +32,7 @@ class MirrorBuilder {
       std::optional<std::string> place = free_place(name);
       if (!place || is_behind_kept_link(name, listing)) continue;
       add_folder(path::dirname(*place));
-      mirror_.files.emplace(std::move(*place), fmt::format("salt://|{}?saltenv={}", name, source.saltenv));
+      mirror_.files.emplace(std::move(*place), fmt::format("salt://{}?saltenv={}", name, source.saltenv));
     }
     for (const std::string& name : include_empty_ ? listing.directories : Strings()) {
       const std::optional<std::string> place = free_place(name);

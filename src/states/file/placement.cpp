@@ -1,6 +1,7 @@
 // The states that put something at a path without managing its contents: copy, rename, touch and mknod.
 #include <sys/sysmacros.h>
 
+#include "host/atomic_file.h"
 #include "host/path.h"
 #include "host/tree.h"
 #include "modules/file/body.h"
@@ -32,6 +33,23 @@ void prepare_folder(const std::string& name, const Args& args, const Metadata& m
   if (!host::is_directory(folder)) refuse("name", "The target directory {} is not present", folder);
 }
 
+// What is at `name` goes only once the whole copy stands beside it.
+void copy_then_swap(const std::string& source, const std::string& name, const Metadata& wanted, bool preserve) {
+  const std::string staged = host::staging_name(name);
+  try {
+    host::copy_tree(path::resolve(source), staged, host::Links::Keep,
+                    preserve ? host::Owners::Keep : host::Owners::Take);
+    const Metadata owner = wanted.with_mode(std::nullopt);
+    if (!preserve) host::walk(staged, [&](const host::TreeEntry& entry) { owner.enforce(entry.path, entry.info); });
+    wanted.enforce(staged, require_stat(staged, false));
+    host::remove_all(name);
+    host::move(staged, name);
+  } catch (const Error&) {
+    host::remove_all(staged);
+    throw;
+  }
+}
+
 Outcome copy_into_place(const std::string& source, const std::string& name, const Metadata& wanted, const Args& args) {
   wanted.require_accounts();
   const std::optional<mode_t> dir_mode = parse_mode(args["dir_mode"], "dir_mode");
@@ -42,14 +60,8 @@ Outcome copy_into_place(const std::string& source, const std::string& name, cons
   plain.st_uid = ::geteuid();
   plain.st_gid = ::getegid();
   try {
-    if (is_tree || host::is_directory(name)) host::remove_all(name);
-    if (is_tree) {
-      host::copy_tree(path::resolve(source), name, host::Links::Keep,
-                      args.flag("preserve") ? host::Owners::Keep : host::Owners::Take);
-      const Metadata owner = wanted.with_mode(std::nullopt);
-      if (!args.flag("preserve"))
-        host::walk(name, [&](const host::TreeEntry& entry) { owner.enforce(entry.path, entry.info); });
-      wanted.enforce(name, require_stat(name, false));
+    if (is_tree || host::is_directory(name)) {
+      copy_then_swap(source, path::normalize(name), wanted, args.flag("preserve"));
     } else {
       Body::of_file(source).write_to(name, wanted.permissions);
     }

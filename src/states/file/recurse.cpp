@@ -42,7 +42,7 @@ class TreeChange {
     Parts parts;
     for (const auto& [path, plan] : steps_) {
       try {
-        if (path != root_ || root_exists_) parts.emplace_back(path, plan.apply());
+        if (root_exists_ || path::normalize(path) != root_) parts.emplace_back(path, plan.apply());
       } catch (const Error& error) {
         parts.emplace_back(path, failed("{}", error.describe()));
       }
@@ -58,14 +58,17 @@ class TreeChange {
  private:
   using Parts = std::vector<std::pair<std::string, Outcome>>;
 
+  // Returns whether the step has anything to do or to report.
   template <typename Planner>
-  void add_step(const std::string& path, Planner planner) {
+  bool add_step(const std::string& path, Planner planner) {
     try {
       Plan plan = planner();
-      if (!plan.is_settled() || plan.preview().result != true) steps_.emplace_back(path, std::move(plan));
+      if (plan.is_settled() && plan.preview().result == true) return false;
+      steps_.emplace_back(path, std::move(plan));
     } catch (const Error& error) {
       steps_.emplace_back(path, failed("{}", error.describe()));
     }
+    return true;
   }
 
   // For a path that holds the wrong kind of thing. What replaces it can be planned only once it is gone.
@@ -77,7 +80,12 @@ class TreeChange {
   }
 
   void plan_folders(const Mirror& mirror) {
-    for (const std::string& folder : mirror.folders) {
+    std::set<std::string> folders = mirror.folders;
+    // Salt counts the source itself among its folders, and calls it ".".
+    if (args_.flag("include_empty") && !args_.flag("include_pat") && !(root_exists_ && folders.contains(root_))) {
+      folders.insert(path::join(root_, "."));
+    }
+    for (const std::string& folder : folders) {
       const auto planner = [this, folder] {
         return plan_folder(context_, {.name = folder, .metadata = for_folders_, .makedirs = true});
       };
@@ -106,11 +114,11 @@ class TreeChange {
     const bool create = args_.flag("create");
     for (const auto& entry : mirror.files) {
       if (!create && !host::is_file(entry.first)) continue;
-      if (replaces_folders && host::is_directory(entry.first)) {
+      const bool is_needed = add_step(entry.first, [&] { return plan_one_file(entry.first, entry.second, replace); });
+      if (is_needed && replaces_folders && host::is_directory(entry.first)) {
+        steps_.pop_back();
         add_replacement(entry.first, would("Replacing directory {} with a file", entry.first),
                         [this, entry] { return plan_one_file(entry.first, entry.second, true); });
-      } else {
-        add_step(entry.first, [&] { return plan_one_file(entry.first, entry.second, replace); });
       }
     }
   }
