@@ -2,6 +2,7 @@
 #include <climits>
 
 #include "base/charset.h"
+#include "codec/jmespath.h"
 #include "codec/json.h"
 #include "codec/yaml.h"
 #include "jinja/builtins.h"
@@ -118,6 +119,10 @@ Value encode_all(const Value& data, const Value& encoding, std::string_view erro
   return Encoder{encoding.is_none() ? "utf-8" : encoding.as_str(), errors}(data, 0);
 }
 
+Value query(const Value& data, std::string_view expression) {
+  return jmespath::search(expression, data.is_object() ? data.as_object().to_data() : data);
+}
+
 constexpr Filter kFilters[] = {
     {"dict_to_sls_yaml_params(value, flow_style=False)", use<to_state_arguments>},
     {"json(value, sort_keys=True, indent=None)", use<to_json>},
@@ -125,6 +130,7 @@ constexpr Filter kFilters[] = {
     {"json_decode_list(data, encoding=None, errors='strict')", use<encode_all>},
     {"json_encode_dict(data, encoding=None, errors='strict')", use<encode_all>},
     {"json_encode_list(data, encoding=None, errors='strict')", use<encode_all>},
+    {"json_query(data, expr)", use<query>},
     {"load_json(value)", use<load_json>},
     {"load_text(value)", [](const Value& value) { return value.as<Module>() ? str(value) : value; }},
     {"load_yaml(value)", use<load_yaml>},

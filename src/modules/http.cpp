@@ -63,6 +63,7 @@ std::string format_of(const Args& args, const http::Response& response) {
 }
 
 Value query(Context& context, const Args& args) {
+  if (args["test"].is_true()) return Dict();
   const http::Response response = http::send(request_for(context, args));
   const bool is_text = args.flag("decode_body") && utf8::is_valid(response.body);
   const Value body = is_text ? Value(response.body) : Value::bytes(response.body);
@@ -109,6 +110,7 @@ constexpr FunctionDef kFunctions[] = {
       {"status=False", "Also return `status`."},
       {"headers=False", "Also return `headers`."},
       {"text=False", "Also return the body as `text`."},
+      {"test=False", "Send nothing, and return an empty dict."},
       {"raise_error=True", "Treat a status of 400 or more as a failure."},
       {"verify_ssl=None", "Whether to check the server's certificate. By default, as the option says."},
       {"ca_bundle=None", "The authorities to trust."},

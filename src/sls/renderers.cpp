@@ -75,7 +75,10 @@ class Pipeline {
     if (trim(source_->text).empty()) return {Dict()};
     require_utf8(*source_);
     for (const std::string& stage : stages_of(*source_, default_pipe)) run_stage(stage);
-    return document_ ? *document_ : Document{text().text};
+    if (document_) return *document_;
+    // Jinja writes every line end as \n. Where text is the result, Salt gives it those of the source again.
+    const bool lost_crlf = contains(source_->text, "\r\n") && !contains(text().text, "\r\n");
+    return {lost_crlf ? replace_all(text().text, "\n", "\r\n") : text().text};
   }
 
  private:

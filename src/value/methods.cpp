@@ -78,13 +78,6 @@ constexpr Method kListMethods[] = {
 
 List keys_of(const Dict& self) { return self.keys(); }
 
-List values_of(const Dict& self) {
-  List values;
-  values.reserve(self.size());
-  for (const Dict::Entry& entry : self) values.push_back(entry.value);
-  return values;
-}
-
 Value pop_key(Dict& self, const Value& key, const Value& fallback, const Call& call) {
   if (!self.contains(key) && !call.given(2)) fail(Fault::Key, "{}", repr(key));
   return self.take(key).value_or(fallback);
@@ -274,6 +267,13 @@ List sort_by_keys(const List& items, const List& keys, bool reverse) {
   result.reserve(items.size());
   for (const size_t position : order) result.push_back(items[position]);
   return result;
+}
+
+List values_of(const Dict& entries) {
+  List values;
+  values.reserve(entries.size());
+  for (const Dict::Entry& entry : entries) values.push_back(entry.value);
+  return values;
 }
 
 List pairs_of(const Dict& entries) {

@@ -28,7 +28,8 @@ inline Value call_method(const Method& method, Arguments arguments) {
 void update_from(Dict& target, const Value& source);
 // A stable sort of `items`, where `keys` holds the key of each.
 List sort_by_keys(const List& items, const List& keys, bool reverse);
-// dict.items(), as a list of tuples.
+// dict.values() and dict.items(), as lists.
+List values_of(const Dict& entries);
 List pairs_of(const Dict& entries);
 
 // For MethodFamily.
