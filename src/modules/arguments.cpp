@@ -69,6 +69,18 @@ Dict given_keywords(const Args& args, std::span<const Param> params) {
   return keywords;
 }
 
+CallArgs call_from_list(const Value& arguments) {
+  CallArgs call;
+  for (const Value& argument : listify(arguments)) {
+    if (argument.is_dict()) {
+      call.keywords.update(argument.as_dict());
+    } else {
+      call.positional.push_back(argument);
+    }
+  }
+  return call;
+}
+
 Dict user_keywords(const Dict& keywords) {
   Dict kept;
   for (const auto& [key, value] : keywords) {

@@ -24,6 +24,9 @@ bool means_true(const Value& value);
 // Rejects anything else as the fault of `parameter`.
 Dict repack_dictlist(const Value& items, std::string_view parameter);
 
+// Arguments as YAML lists them: each mapping gives keywords, and anything else is positional.
+CallArgs call_from_list(const Value& arguments);
+
 // The environment variables in an `env` argument: a dict, or a list of one-entry dicts.
 std::map<std::string, std::string> variables_in(const Value& env);
 

@@ -7,8 +7,8 @@
 #include "func/registry.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "modules/arguments.h"
 #include "modules/file/fetch.h"
-#include "modules/state/session.h"
 #include "sls/catalogue.h"
 
 namespace brine {
@@ -68,9 +68,7 @@ Value cache_all(Context& context, const Strings& sources, const std::string& sal
 }
 
 Value cache_files(Context& context, const Args& args) {
-  Strings sources;
-  for (const Value& source : state::split_names(args["paths"])) sources.push_back(str(source));
-  return cache_all(context, sources, saltenv_of(context, args));
+  return cache_all(context, comma_list(args["paths"]), saltenv_of(context, args));
 }
 
 Value cache_folder(Context& context, const SaltUrl& url, const std::function<bool(const std::string&)>& is_wanted) {

@@ -7,7 +7,9 @@ namespace brine {
 // Data and state runs.
 void add_config_functions(Registry& registry);
 void add_cp_functions(Registry& registry);
+void add_data_functions(Registry& registry);
 void add_defaults_functions(Registry& registry);
+void add_mine_functions(Registry& registry);
 void add_grains_functions(Registry& registry);
 void add_log_functions(Registry& registry);
 void add_match_functions(Registry& registry);
@@ -47,7 +49,9 @@ void add_modules([[maybe_unused]] Registry& registry) {
   // Data and state runs.
   add_config_functions(registry);
   add_cp_functions(registry);
+  add_data_functions(registry);
   add_defaults_functions(registry);
+  add_mine_functions(registry);
   add_grains_functions(registry);
   add_log_functions(registry);
   add_match_functions(registry);

@@ -92,14 +92,7 @@ Plan plan_named_function(Context& context, const std::string& name, const Dict& 
 std::string function_of(const Value& key) { return std::string(partition(key.as_str(), ":").before); }
 
 Value call_with_list(Context& context, const std::string& name, const Value& arguments) {
-  CallArgs call;
-  for (const Value& argument : listify(arguments)) {
-    if (argument.is_dict()) {
-      call.keywords.update(argument.as_dict());
-    } else {
-      call.positional.push_back(argument);
-    }
-  }
+  CallArgs call = call_from_list(arguments);
   Strings missing;
   const std::span<const Signature::Named> params = context.registry.function(context, name)->signature().named();
   for (const Signature::Named& param : params.subspan(std::min(call.positional.size(), params.size()))) {

@@ -83,3 +83,21 @@ def test_cp_copies_and_caches(site):
         == site.call("cp.is_cached", "salt://app/files/a")
         == f"{site.root}/var/cache/salt/minion/files/base/app/files/a"
     )
+
+
+def test_the_data_store_lasts_between_calls(site):
+    site.call("data.update", "a", [1])
+    assert site.call("data.cas", "a", 2, "other") is False
+    assert site.call("data.cas", "a", 2, [1]) is True
+    assert site.call("data.get", ["a", "b"]) == [2]
+    assert (site.call("data.pop", "a"), site.call("data.items")) == (2, {})
+
+
+def test_the_mine_of_a_minion_without_a_master(site):
+    site.configure(mine_functions={"word": [{"mine_function": "test.echo"}, "hi"], "test.ping": []})
+    assert site.call("mine.get", "*", "word") == {}
+    site.call("mine.update")
+    assert site.call("mine.get", "node*", "word") == {"node.example.test": "hi"}
+    assert site.call("mine.get", "web*", "word") == {}
+    site.call("mine.delete", "word")
+    assert site.call("mine.get", "*", "word,test.ping") == {"test.ping": {"node.example.test": True}}

@@ -1,5 +1,6 @@
 // The state.* functions that run states.
 #include "host/files.h"
+#include "modules/arguments.h"
 #include "modules/state/session.h"
 #include "value/order.h"
 
@@ -9,10 +10,10 @@ namespace {
 using namespace state;
 
 // Messages for the names that state.disable has switched off.
-List disabled_among(const Context& context, const List& names) {
+List disabled_among(const Context& context, const Strings& names) {
   List messages;
   for (const std::string& pattern : to_strings(context.grain("state_runs_disabled"))) {
-    for (const std::string& name : to_strings(names)) {
+    for (const std::string& name : names) {
       if (name == pattern) {
         messages.emplace_back(
             fmt::format(R"(The state file "{0}" is currently disabled, to re-enable, run state.enable {0}.)", name));
@@ -59,7 +60,7 @@ Value top(Context& context, const Args& args) {
 }
 
 Value sls(Context& context, const Args& args) {
-  if (List disabled = disabled_among(context, split_names(args["mods"])); !disabled.empty()) {
+  if (List disabled = disabled_among(context, comma_list(args["mods"])); !disabled.empty()) {
     context.retcode() = kCompileFailure;
     return disabled;
   }
@@ -158,16 +159,16 @@ Value running(Context& context, const Args& args) {
 }
 
 Value switch_states(Context& context, const Args& args, bool disable) {
-  List disabled = listify(context.grain("state_runs_disabled"));
+  Strings disabled = to_strings(context.grain("state_runs_disabled"));
   Strings messages;
-  for (const Value& name : split_names(args["states"])) {
+  for (const std::string& name : comma_list(args["states"])) {
     const bool is_already = (std::ranges::count(disabled, name) > 0) == disable;
     messages.push_back(
         fmt::format("Info: {} state {}{}.", name, is_already ? "already " : "", disable ? "disabled" : "enabled"));
     if (!disable) std::erase(disabled, name);
     if (disable && !is_already) disabled.push_back(name);
   }
-  context.call("grains.setval", {"state_runs_disabled", disabled});
+  context.call("grains.setval", {"state_runs_disabled", Value::list_of(disabled)});
   return Dict{{"res", true}, {"msg", join(messages, "\n")}};
 }
 

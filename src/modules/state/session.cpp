@@ -1,19 +1,12 @@
 #include "modules/state/session.h"
 
 #include "engine/keywords.h"
+#include "modules/arguments.h"
 #include "pillar/pillar.h"
 #include "sls/top.h"
 #include "value/order.h"
 
 namespace brine::state {
-
-List split_names(const Value& names) {
-  if (names.is_none() || names.is_sequence()) return listify(names);
-  List all;
-  const std::string text = str(names);
-  for (const std::string_view name : split(text, ",")) all.emplace_back(trim(name));
-  return all;
-}
 
 Session::Session(Context& caller, const Args& args) : args_(args), context_(caller) {
   context_.state = nullptr;
@@ -64,17 +57,17 @@ std::optional<List> Session::pillar_errors() {
 
 HighData Session::render_named(const Value& mods) {
   if (context_.option("saltenv").is_none()) context_.opts.as_dict().set("saltenv", "base");
-  return render_high(context_, {{context_.saltenv(), split_names(mods)}});
+  return render_high(context_, {{context_.saltenv(), Value::list_of(comma_list(mods))}});
 }
 
 HighData Session::render_top(Dict& matches) {
   Problems problems;
   matches = match_state_top(context_, problems);
   if (!problems.empty()) return {.problems = std::move(problems)};
-  const List whitelist = split_names(args_["whitelist"]);
+  const Strings whitelist = comma_list(args_["whitelist"]);
   for (const auto& [saltenv, names] : matches) {
     std::erase_if(names.as_list(),
-                  [&](const Value& sls) { return !whitelist.empty() && !std::ranges::count(whitelist, sls); });
+                  [&](const Value& sls) { return !whitelist.empty() && !std::ranges::count(whitelist, str(sls)); });
   }
   return render_high(context_, matches);
 }
@@ -87,7 +80,9 @@ std::unique_ptr<Graph> Session::order(HighData& high) {
 
 std::unique_ptr<Graph> Session::compile(HighData& high) {
   if (!high.problems.empty()) return nullptr;
-  std::ranges::copy(split_names(args_["exclude"]), std::back_inserter(high.exclusions));
+  const Value& excluded = args_["exclude"];
+  std::ranges::copy(listify(excluded.is_str() ? Value::list_of(comma_list(excluded)) : excluded),
+                    std::back_inserter(high.exclusions));
   apply_extensions(high);
   verify(high);
   if (!high.problems.empty()) return nullptr;

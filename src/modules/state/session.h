@@ -33,9 +33,6 @@ inline constexpr int kCompileFailure = 1;
 inline constexpr int kStateFailure = 2;
 inline constexpr int kPillarFailure = 5;
 
-// Names, as a list or separated by commas.
-List split_names(const Value& names);
-
 class Session {
  public:
   Session(Context& caller, const Args& args);

@@ -1,4 +1,5 @@
 // The state.* functions that compile without running anything.
+#include "modules/arguments.h"
 #include "modules/state/session.h"
 #include "sls/catalogue.h"
 #include "sls/top.h"
@@ -110,7 +111,8 @@ Value sls_exists(Context& context, const Args& args) {
 Value id_exists(Context& context, const Args& args) {
   const Value high = show<From::Named, as_high_data>(context, args);
   if (!high.is_dict()) fail(Fault::Command, "{}", join(to_strings(high), "\n"));
-  return std::ranges::all_of(split_names(args["ids"]), [&](const Value& id) { return high.as_dict().contains(id); });
+  return std::ranges::all_of(comma_list(args["ids"]),
+                             [&](const std::string& id) { return high.as_dict().contains(id); });
 }
 
 constexpr Param kMods = {"mods", "SLS names or globs, as a list or separated by commas."};
