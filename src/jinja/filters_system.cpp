@@ -28,7 +28,7 @@ std::string uuid(std::string_view name) {
   std::string hex = hex_digest("sha1", std::string(kNamespace).append(name)).substr(0, 32);
   hex[12] = '5';
   hex[16] = "89ab"[*parse_int(hex.substr(16, 1), 16) & 3];
-  for (const size_t at : {20, 16, 12, 8}) hex.insert(at, "-");
+  for (const size_t at : {20, 16, 12, 8}) hex.insert(at, 1, '-');
   return hex;
 }
 
