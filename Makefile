@@ -43,6 +43,7 @@ install: build
 	$(AS_ROOT) cmake --install build
 
 bench: build
+	tools/setup bench
 	bench/run build/bin/brine-call
 
 $(VENV)/ready: tools/requirements.txt

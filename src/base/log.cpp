@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,6 +27,7 @@ struct Sinks {
   Sink file{.level = Level::Quiet};
   std::string destination;
   int descriptor = -1;
+  int silences = 0;
 };
 
 Sinks& sinks() {
@@ -76,6 +78,9 @@ void write_syslog(std::string_view destination, Level level, const std::string& 
 void write_file(Sinks& all, Level level, const std::string& line) {
   if (all.destination.starts_with(kSyslog)) return write_syslog(all.destination, level, line);
   if (all.descriptor < 0) {
+    for (size_t slash = 0; (slash = all.destination.find('/', slash + 1)) != std::string::npos;) {
+      mkdir(all.destination.substr(0, slash).c_str(), 0755);
+    }
     all.descriptor = open(all.destination.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
   }
   if (all.descriptor < 0 || ::write(all.descriptor, line.data(), line.size()) < 0) {
@@ -100,7 +105,12 @@ void set_file(Sink sink, std::string destination) {
   sinks().destination = std::move(destination);
 }
 
-bool enabled(Level level) { return level >= std::min(sinks().console.level, sinks().file.level); }
+Silence::Silence() { ++sinks().silences; }
+Silence::~Silence() { --sinks().silences; }
+
+bool enabled(Level level) {
+  return sinks().silences == 0 && level >= std::min(sinks().console.level, sinks().file.level);
+}
 
 void write(Level level, std::string_view message) {
   Sinks& all = sinks();

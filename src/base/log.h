@@ -27,6 +27,15 @@ void set_file(Sink sink, std::string destination);
 bool enabled(Level level);
 void write(Level level, std::string_view message);
 
+// Nothing is logged while one of these lives.
+class Silence {
+ public:
+  Silence();
+  Silence(const Silence&) = delete;
+  Silence& operator=(const Silence&) = delete;
+  ~Silence();
+};
+
 template <Level kLevel>
 struct Writer {
   template <typename... Args>

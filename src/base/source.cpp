@@ -13,10 +13,16 @@ SourceRef make_source(std::string path, std::string text, std::string name) {
 Location SourcePos::locate() const {
   const std::string_view text = source->text;
   const std::string_view before = text.substr(0, offset);
-  const size_t line_start = before.rfind('\n') + 1;
+  std::vector<uint32_t>& starts = source->line_starts;
+  if (starts.empty()) {
+    starts.push_back(0);
+    for (size_t at = 0; (at = text.find('\n', at)) != text.npos;) starts.push_back(++at);
+  }
+  const size_t line = std::ranges::upper_bound(starts, before.size()) - starts.begin();
+  const size_t line_start = starts[line - 1];
   const size_t line_end = std::min(text.find_first_of("\r\n", line_start), text.size());
   return {.path = source->path,
-          .line = static_cast<size_t>(std::ranges::count(before, '\n')) + 1,
+          .line = line,
           .column = utf8::length(before.substr(line_start)) + 1,
           .line_text = std::string(text.substr(line_start, line_end - line_start))};
 }

@@ -12,6 +12,7 @@ struct Source {
   std::string path;  // As errors show it: a path on disk, or a label such as "<contents>".
   std::string name;  // Relative to its file root ("nginx/map.jinja"); empty if it lies in none.
   std::string text;
+  mutable std::vector<uint32_t> line_starts;  // Filled when a position is first reported.
 };
 using SourceRef = std::shared_ptr<const Source>;
 
@@ -32,7 +33,6 @@ struct SourcePos {
   const Source* source = nullptr;
   uint32_t offset = 0;
 
-  // Scans the file, so call it only to report something.
   Location locate() const;
 };
 

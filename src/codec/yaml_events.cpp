@@ -11,9 +11,14 @@ size_t byte_order_mark_size(std::string_view text) { return text.starts_with("\x
 
 }  // namespace
 
-size_t byte_offset(std::string_view text, size_t position) {
-  const size_t skipped = byte_order_mark_size(text);
-  return skipped + utf8::offset_of(text.substr(skipped), position);
+size_t Events::offset_of(size_t position) const {
+  if (position < known_position_ || known_position_ == 0) {
+    known_position_ = 0;
+    known_offset_ = byte_order_mark_size(text_);
+  }
+  known_offset_ += utf8::offset_of(text_.substr(known_offset_), position - known_position_);
+  known_position_ = position;
+  return known_offset_;
 }
 
 Events::Events(std::string_view text, const SourceMap* map) : text_(text.empty() ? "" : text), map_(map) {
@@ -33,7 +38,7 @@ yaml_event_type_t Events::next() {
 }
 
 void Events::fail_at(size_t position, std::string message) const {
-  const size_t offset = byte_offset(text_, position);
+  const size_t offset = offset_of(position);
   if (!map_) {
     const Source unnamed{.text = std::string(text_)};
     const Location location = SourcePos{&unnamed, static_cast<uint32_t>(offset)}.locate();
@@ -54,7 +59,7 @@ void Events::report_syntax_error() const {
   }
   const std::string_view context = parser_.context ? parser_.context : "";
   const size_t position = parser_.problem_mark.index;
-  const std::string_view rest = text_.substr(byte_offset(text_, position));
+  const std::string_view rest = text_.substr(offset_of(position));
   if (rest.starts_with('\t')) fail_at(position, "Illegal tab character");
   if (context == "while scanning an alias" || context == "while scanning an anchor") {
     fail_at(parser_.context_mark.index, problem + "; quote a value that starts with * or &");

@@ -26,18 +26,22 @@ class Events {
   // In characters, as libyaml counts.
   size_t position() const { return event_.start_mark.index; }
 
+  // The same in bytes.
+  size_t offset() const { return offset_of(position()); }
+
   [[noreturn]] void fail_at(size_t position, std::string message) const;
 
  private:
+  size_t offset_of(size_t position) const;
   [[noreturn]] void report_syntax_error() const;
 
   std::string_view text_;
   const SourceMap* map_;
   yaml_parser_t parser_{};
   yaml_event_t event_{};
+  // Where the last conversion to bytes ended, since the next usually starts there.
+  mutable size_t known_position_ = 0;
+  mutable size_t known_offset_ = 0;
 };
-
-// The byte offset in the text of a position from Events.
-size_t byte_offset(std::string_view text, size_t position);
 
 }  // namespace brine::yaml

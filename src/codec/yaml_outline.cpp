@@ -7,7 +7,7 @@ namespace {
 
 Outline read_node(Events& events) {
   Outline node;
-  node.position = events.position();
+  node.offset = events.offset();
   const yaml_event_type_t type = events.current().type;
   if (type == YAML_SCALAR_EVENT && events.current().data.scalar.plain_implicit) node.plain = events.scalar();
   while (type == YAML_SEQUENCE_START_EVENT && events.next() != YAML_SEQUENCE_END_EVENT) {
@@ -15,11 +15,11 @@ Outline read_node(Events& events) {
   }
   while (type == YAML_MAPPING_START_EVENT && events.next() != YAML_MAPPING_END_EVENT) {
     std::string key(events.current().type == YAML_SCALAR_EVENT ? events.scalar() : "");
-    const size_t position = read_node(events).position;
+    const size_t offset = read_node(events).offset;
     events.next();
     Outline& entry = node.children.emplace_back(read_node(events));
     entry.key = std::move(key);
-    entry.position = position;
+    entry.offset = offset;
   }
   return node;
 }
@@ -41,7 +41,5 @@ const Outline* Outline::child(const std::string& wanted) const {
   const auto found = by_key_.find(wanted);
   return found == by_key_.end() ? nullptr : &children[found->second];
 }
-
-size_t Outline::offset_in(std::string_view text) const { return byte_offset(text, position); }
 
 }  // namespace brine::yaml

@@ -9,7 +9,7 @@
 namespace brine::yaml {
 
 struct Outline {
-  size_t position = 0;               // Of its key, in a mapping; else of the node.
+  size_t offset = 0;                 // Of its key, in a mapping; else of the node.
   std::string key;                   // In a mapping.
   std::optional<std::string> plain;  // The spelling of an unquoted scalar.
   std::vector<Outline> children;
@@ -18,7 +18,6 @@ struct Outline {
   static Outline of(std::string_view text);
 
   const Outline* child(const std::string& wanted) const;
-  size_t offset_in(std::string_view text) const;
 
  private:
   mutable std::unordered_map<std::string, size_t> by_key_;

@@ -131,6 +131,8 @@ class StateCall {
   Value shown_name() const { return is_secret() ? masked(name_) : name_; }
 
   Outcome call(bool is_triggered) {
+    std::optional<log::Silence> silence;
+    if (is_secret()) silence.emplace();
     if (const Strings faults = faults_of(context_, low_); !faults.empty()) return failed("{}\n", join(faults, "\n"));
     record_ = record_of(context_, low_);
     const bool is_listener = low_.get("fun") == "mod_watch" && record_->def.on_watch;

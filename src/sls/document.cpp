@@ -24,9 +24,7 @@ const yaml::Outline& Provenance::outline() const {
   return *outline_;
 }
 
-Trace Provenance::locate(const yaml::Outline& node) const {
-  return rendered_.map.locate(node.offset_in(rendered_.text));
-}
+Trace Provenance::locate(const yaml::Outline& node) const { return rendered_.map.locate(node.offset); }
 
 Trace Provenance::locate(const Strings& keys) const {
   const yaml::Outline* node = &outline();

@@ -36,7 +36,6 @@ def test_arguments_are_read_as_yaml(site):
         (["-d", "pillar.get"], 0, "delimiter"),
         (["--metadata", "test.ping"], 0, "retcode"),
         (["--id=other", "grains.get", "id"], 0, "other"),
-        (["--priv=nobody", "cmd.run", "id -un", "cwd=/"], 0, "nobody"),
     ],
 )
 def test_exit_status_and_message(site, words, status, message):
@@ -106,3 +105,9 @@ def test_output_file(site):
     for extra in ([], [], ["--out-file-append"]):
         assert site.run("test.ping", "--out=txt", "--out-file", site.out / "o", *extra).stdout == ""
     assert (site.out / "o").read_text() == "local: True\n" * 2
+
+
+def test_running_as_another_user(site):
+    for folder in (site.root, site.root.parent, site.root.parent.parent):
+        folder.chmod(0o755)
+    assert site.run("--priv=nobody", "cmd.run", "id -un", "cwd=/", "--out=txt").stdout == "local: nobody\n"

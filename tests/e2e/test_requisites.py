@@ -151,7 +151,7 @@ def test_onfail_stop_decides_the_exit_status(site, stop, status):
         ("creates: /etc", "/etc exists"),
         ("creates: [/etc, /no/such]", None),
         ("onlyif: [{fun: test.false}]", "onlyif condition is false"),
-        ("unless: [{fun: test.arg, args: [x], get_return: 'args:0'}]", "unless condition is true"),
+        ("unless: [{fun: test.arg, k: x, get_return: 'kwargs:k'}]", "unless condition is true"),
         ("unless: [{fun: cmd.run, args: ['exit 3'], python_shell: True}]", None),
     ],
 )
