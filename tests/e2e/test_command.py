@@ -110,4 +110,7 @@ def test_output_file(site):
 def test_running_as_another_user(site):
     for folder in (site.root, site.root.parent, site.root.parent.parent):
         folder.chmod(0o755)
-    assert site.run("--priv=nobody", "cmd.run", "id -un", "cwd=/", "--out=txt").stdout == "local: nobody\n"
+    assert (
+        site.run("--priv=nobody", "cmd.run", "id -un", "cwd=/", "shell=/bin/sh", "--out=txt").stdout
+        == "local: nobody\n"
+    )
