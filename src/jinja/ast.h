@@ -158,7 +158,10 @@ struct For {
     Expr target, condition;
     Scope scope;
   };
+  enum class View { None, Items, Values };
+
   Expr target, iterable;
+  View view = View::None;  // Whether the iterable is a call of items() or values().
   std::optional<Guard> guard;
   Suite each;  // Its first slot is `loop`.
   Suite otherwise;

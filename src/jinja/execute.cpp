@@ -5,10 +5,32 @@
 #include "base/log.h"
 #include "jinja/frame.h"
 #include "jinja/session.h"
+#include "value/operators.h"
 #include "value/order.h"
 #include "value/text.h"
 
 namespace brine::jinja {
+namespace {
+
+Loop::Feed feed_of(const Value& iterable) {
+  if (iterable.is_sequence()) return {iterable};
+  if (iterable.as<Generator>()) return {.source = [iterable] { return iterable.as<Generator>()->next(); }};
+  return {iterate(iterable)};
+}
+
+// As with Python's views, each value is read when the loop gets to it, so one that the body has replaced is seen.
+Loop::Feed live_entries(const Value& dict, stmt::For::View view) {
+  return {.source = [dict, view, keys = dict.as_dict().keys(), index = size_t{0}]() mutable -> std::optional<Value> {
+    while (index < keys.size()) {
+      const Value& key = keys[index++];
+      const Value* value = dict.as_dict().find(key);
+      if (value) return view == stmt::For::View::Items ? Value::tuple({key, *value}) : *value;
+    }
+    return std::nullopt;
+  }};
+}
+
+}  // namespace
 
 void Frame::enter(const Template& unit, std::shared_ptr<Instance> instance, Frame* outer, size_t slot_count) {
   unit_ = &unit;
@@ -127,38 +149,37 @@ void Frame::execute(const stmt::Profile& profile) {
 }
 
 void Frame::execute(const stmt::For& loop) {
-  const Value iterable = evaluate(loop.iterable);
+  const bool is_view = loop.view != stmt::For::View::None;
+  const Expr& method = is_view ? loop.iterable.operands[0] : loop.iterable;
+  Value subject = evaluate(is_view ? method.operands[0] : loop.iterable);
   offset_ = loop.iterable.offset;
-  loop.is_recursive ? run_loop_level(loop, iterable, 0) : run_loop(loop, iterable, nullptr, 0);
+  if (is_view && subject.is_dict()) return run_loop(loop, live_entries(subject, loop.view), nullptr, 0);
+  if (is_view) subject = call(attribute(subject, std::get<expr::Attribute>(method.op).name, nullptr), {});
+  loop.is_recursive ? run_loop_level(loop, subject, 0) : run_loop(loop, feed_of(subject), nullptr, 0);
 }
 
 void Frame::run_loop_level(const stmt::For& loop, const Value& iterable, int64_t depth) {
   const auto recurse = [&](const Value& inner) {
     return session_.capture(autoescape_, [&] { run_loop_level(loop, inner, depth + 1); });
   };
-  const Value items = iterable.is_sequence() ? iterable : iterate(iterable);
+  Loop::Feed feed = feed_of(iterable);
   const FrameLease level(session_, *unit_, instance_, this, loop.slot_count);
-  level->traced([&] { level->run_loop(loop, items, recurse, depth); });
+  level->traced([&] { level->run_loop(loop, std::move(feed), recurse, depth); });
 }
 
-Loop::Source Frame::source_of(const stmt::For& loop, Value items) {
-  return [this, &guard = loop.guard, items = std::move(items), index = size_t{0}]() mutable -> std::optional<Value> {
-    const auto* generator = items.as<Generator>();
-    while (generator || index < items.as_list().size()) {
-      std::optional<Value> item = generator ? generator->next() : std::optional(items.as_list()[index++]);
-      if (!item || !guard) return item;
-      assign(guard->target, *item);
-      if (holds(guard->condition)) return item;
+Loop::Feed Frame::guarded(Loop::Feed feed, const stmt::For::Guard& guard) {
+  return {.source = [this, &guard, feed = std::move(feed), index = size_t{0}]() mutable -> std::optional<Value> {
+    while (std::optional<Value> item = feed.source ? feed.source() : op::subscript(feed.items, index++)) {
+      assign(guard.target, *item);
+      if (holds(guard.condition)) return item;
     }
     return std::nullopt;
-  };
+  }};
 }
 
-void Frame::run_loop(const stmt::For& loop, const Value& iterable, Loop::Recurse recurse, int64_t depth) {
-  const Value items = iterable.is_sequence() || iterable.as<Generator>() ? iterable : iterate(iterable);
-  const bool is_lazy = loop.guard || !items.is_sequence();
-  const Value variable = Value::make<Loop>(is_lazy ? List() : items, is_lazy ? source_of(loop, items) : nullptr,
-                                           std::move(recurse), depth);
+void Frame::run_loop(const stmt::For& loop, Loop::Feed feed, Loop::Recurse recurse, int64_t depth) {
+  if (loop.guard) feed = guarded(std::move(feed), *loop.guard);
+  const Value variable = Value::make<Loop>(std::move(feed), std::move(recurse), depth);
   const std::unique_ptr<Loop, void (*)(Loop*)> driver(static_cast<Loop*>(&variable.as_object()),
                                                       [](Loop* ended) { ended->finish(); });
   // As in Jinja, `else` runs unless some pass reaches the end of the body.

@@ -71,7 +71,7 @@ bool to_bool(const Value& value) {
     return word == "yes" || word == "1" || word == "true";
   }
   if (value.is_int() || value.is_bool()) return value.as_int() > 0;
-  return (value.is_list() || value.is_dict() || value.as<Set>() || is_undefined(value)) && value.truthy();
+  return (value.is_list() || value.is_dict() || value.as<Set>()) && value.truthy();
 }
 
 Value average(const Value& numbers) {

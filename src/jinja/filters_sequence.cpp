@@ -205,6 +205,11 @@ Value slice(const Value& value, int64_t count, const Value& filler) {
   return Generator::of(std::move(columns));
 }
 
+Value length(const Value& value) {
+  auto* loop = value.as<Loop>();
+  return loop ? *loop->attribute("length") : Value(op::length(value));
+}
+
 Value first(const Value& sequence, const TemplateCall& call) {
   const auto* generator = sequence.as<Generator>();
   const std::optional<Value> item = generator ? generator->next() : op::subscript(items_of(sequence), 0);
@@ -258,7 +263,7 @@ Value method_call(const Value& owner, const Text& name, const TemplateCall& call
 constexpr Filter kFilters[] = {
     {"attr(obj, name)", use<own_attribute>},
     {"batch(value, linecount, fill_with=None)", use<batch>},
-    {"count(obj)", use<op::length>},
+    {"count(obj)", use<length>},
     {"d(value, default_value='', boolean=False)", use<default_value>},
     {"default(value, default_value='', boolean=False)", use<default_value>},
     {"dictsort(value, case_sensitive=False, by='key', reverse=False)", use<sort_dict>},
@@ -267,7 +272,7 @@ constexpr Filter kFilters[] = {
     {"items(value)", use<dict_items>},
     {"join(value, d='', attribute=None)", use<join_items>},
     {"last(seq)", use<last>},
-    {"length(obj)", use<op::length>},
+    {"length(obj)", use<length>},
     {"list(value)", use<iterate>},
     {"map(value, *args, **kwargs)", use<map_items>},
     {"random(seq)", use<random_item>},

@@ -105,8 +105,8 @@ class Frame {
   void bind(const Function& macro, Arguments arguments);
   void fill_defaults(const Function& macro);
   Dict visible_variables(const Scope& scope) const;
-  Loop::Source source_of(const stmt::For& loop, Value items);
-  void run_loop(const stmt::For& loop, const Value& iterable, Loop::Recurse recurse, int64_t depth);
+  Loop::Feed guarded(Loop::Feed feed, const stmt::For::Guard& guard);
+  void run_loop(const stmt::For& loop, Loop::Feed feed, Loop::Recurse recurse, int64_t depth);
   void run_loop_level(const stmt::For& loop, const Value& iterable, int64_t depth);
 
   Value template_reference() const;

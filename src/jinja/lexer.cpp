@@ -38,7 +38,7 @@ class Lexer {
     std::erase_if(openers_, [](const Opener& opener) { return opener.text.empty(); });
     std::ranges::sort(openers_, std::greater(), [](const Opener& opener) { return opener.text.size(); });
     for (const Opener& opener : openers_) may_open_[static_cast<uint8_t>(opener.text.front())] = true;
-    tokens_.all.reserve(source.size() / 8 + 1);
+    tokens_.all.reserve(source.size() / 4 + 1);
   }
 
   Tokens run(const Header& header) {

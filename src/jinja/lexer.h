@@ -21,6 +21,8 @@ struct Token {
     Invalid,
   };
 
+  bool is_word() const { return kind == Kind::Name || kind == Kind::Operator; }
+
   Kind kind;
   uint32_t offset;
   std::string_view text;  // In the source or, for a line end that is rewritten, in the Syntax.

@@ -132,8 +132,8 @@ Value Machinery::to_data() const { fail(Fault::Type, "Object of type {} is not s
 std::optional<Value> Namespace::attribute(std::string_view name) { return member_of(members, name); }
 std::optional<Value> Module::attribute(std::string_view key) { return member_of(exports, key); }
 
-Loop::Loop(Value items, Source source, Recurse recurse, int64_t depth)
-    : items_(std::move(items)), source_(std::move(source)), recurse_(std::move(recurse)), depth_(depth) {}
+Loop::Loop(Feed feed, Recurse recurse, int64_t depth)
+    : items_(std::move(feed.items)), source_(std::move(feed.source)), recurse_(std::move(recurse)), depth_(depth) {}
 
 bool Loop::has_item(size_t index) {
   List& items = items_.as_list();

@@ -105,6 +105,7 @@ class Namespace final : public Machinery {
   explicit Namespace(Dict initial) : members(std::move(initial)) {}
 
   std::string_view type_name() const override { return "jinja2.utils.Namespace"; }
+  std::string repr() const override { return fmt::format("<Namespace {}>", brine::repr(members)); }
   std::optional<Value> attribute(std::string_view name) override;
 
   Dict members;
@@ -129,12 +130,16 @@ class Module final : public Machinery {
 // The `loop` variable, which also drives its loop.
 class Loop final : public Callable {
  public:
-  // The next item that passes the loop's `if`. It is asked as late as possible, since the body may affect it.
   using Source = std::function<std::optional<Value>()>;
+  // A list or tuple, which the body may change. The source adds to it as late as possible, as the body may affect that
+  // too.
+  struct Feed {
+    Value items = List();
+    Source source;
+  };
   using Recurse = std::function<Value(const Value& iterable)>;
 
-  // `items` is a list or tuple, which the body may change; the source, if any, adds to it.
-  Loop(Value items, Source source, Recurse recurse, int64_t depth);
+  Loop(Feed feed, Recurse recurse, int64_t depth);
 
   std::optional<Value> advance();
   // Drops the two functions, as a template can keep `loop` after its loop has ended.

@@ -57,8 +57,7 @@ std::string_view describe(Token::Kind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-bool is_word(const Token& token) { return token.kind == Token::Kind::Name || token.kind == Token::Kind::Operator; }
-std::string_view describe(const Token& token) { return is_word(token) ? token.text : describe(token.kind); }
+std::string_view describe(const Token& token) { return token.is_word() ? token.text : describe(token.kind); }
 
 }  // namespace
 
@@ -76,17 +75,6 @@ const Token& ExpressionParser::advance() {
   if (taken.kind != Token::Kind::End) ++cursor_;
   if (current().kind == Token::Kind::Invalid) reject(tokens_.problem);
   return taken;
-}
-
-bool ExpressionParser::at(std::string_view word, size_t ahead) const {
-  const Token& token = current().kind == Token::Kind::End ? current() : cursor_[ahead];
-  return is_word(token) && token.text.front() == word.front() && token.text == word;
-}
-
-bool ExpressionParser::skip(std::string_view word) {
-  if (!at(word)) return false;
-  advance();
-  return true;
 }
 
 void ExpressionParser::reject_unexpected(std::string_view wanted) const {
@@ -149,7 +137,7 @@ Expr ExpressionParser::negation() {
 
 Expr ExpressionParser::comparison() {
   const auto take_relation = [&]() -> const Relation* {
-    if (!is_word(current()) || (at("not") && !at("in", 1))) return nullptr;
+    if (!current().is_word() || (at("not") && !at("in", 1))) return nullptr;
     const Relation* found = std::ranges::find(kRelations, current().text, &Relation::symbol);
     if (found == std::end(kRelations)) return nullptr;
     skip("not");

@@ -27,8 +27,10 @@ class ExpressionParser {
   const Token& current() const { return *cursor_; }
   const Token& advance();
   // These three take a name or an operator.
-  bool at(std::string_view word, size_t ahead = 0) const;
-  bool skip(std::string_view word);
+  bool at(std::string_view word, size_t ahead = 0) const {
+    return current().is_word() && cursor_[ahead].is_word() && cursor_[ahead].text == word;
+  }
+  bool skip(std::string_view word) { return at(word) && advance().is_word(); }
   void expect(std::string_view word);
   const Token& expect(Token::Kind kind);
   Value expect_name();

@@ -6,6 +6,14 @@
 namespace brine::jinja {
 namespace {
 
+stmt::For::View view_in(const Expr& iterable) {
+  using View = stmt::For::View;
+  const bool is_bare_call = std::holds_alternative<expr::Invoke>(iterable.op) && iterable.operands.size() == 1;
+  const auto* method = is_bare_call ? std::get_if<expr::Attribute>(&iterable.operands[0].op) : nullptr;
+  if (!method) return View::None;
+  return method->name == "items" ? View::Items : method->name == "values" ? View::Values : View::None;
+}
+
 class Resolver {
  public:
   explicit Resolver(Template& unit) : unit_(unit) {}
@@ -166,6 +174,7 @@ class Resolver {
 
   void resolve(stmt::For& loop) {
     visit(loop.iterable);
+    if (!loop.is_recursive) loop.view = view_in(loop.iterable);
     const Descent level(*this);
     if (loop.is_recursive) open_frame(loop.level, loop.slot_count);
     if (loop.guard) {

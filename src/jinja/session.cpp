@@ -1,5 +1,6 @@
 #include "jinja/session.h"
 
+#include "host/files.h"
 #include "host/path.h"
 
 namespace brine::jinja {
@@ -115,25 +116,26 @@ const Template& Session::parsed(const SourceRef& source, const Header& header) {
   return *job_.templates.emplace(key, std::make_unique<Template>(source, syntax_, header))->second;
 }
 
-const Template* Session::find_in_roots(const std::string& path) {
+// As in Salt, an absolute path is a file on this machine.
+const Template* Session::find_file(const std::string& path) {
   if (const auto known = templates_.find(path); known != templates_.end()) return known->second;
-  const SourceRef source = context_.files->read(request_.saltenv, path);
+  SourceRef source = path::is_absolute(path) ? nullptr : context_.files->read(request_.saltenv, path);
+  if (path::is_absolute(path) && host::is_file(path)) source = make_source(path, host::read_file(path), path);
   return source ? templates_[path] = &parsed(source) : nullptr;
 }
 
 const Template* Session::find(const Value& name, const Template& holder) {
   const std::string_view wanted = name.as_str();
   if (!wanted.starts_with("./") && !wanted.starts_with("../")) {
-    const Template* found = find_in_roots(path::normalize(trim_left(wanted, "/")));
-    if (found) last_folder_ = path::dirname(found->source->name);
+    const size_t loaded = templates_.size();
+    const Template* found = find_file(path::normalize(wanted));
+    if (templates_.size() > loaded) last_folder_ = path::dirname(found->source->name);
     return found;
   }
   // Salt starts from the folder that it last loaded from, so trees may rely on that as well.
   const std::string own_folder = holder.source->name.empty() ? main_folder_ : path::dirname(holder.source->name);
   for (const std::string& folder : {own_folder, last_folder_}) {
-    const std::string path = path::normalize(path::join(folder, wanted));
-    if (path.starts_with("../") || path::is_absolute(path)) continue;
-    if (const Template* found = find_in_roots(path)) return found;
+    if (const Template* found = find_file(path::normalize(path::join(folder, wanted)))) return found;
   }
   return nullptr;
 }

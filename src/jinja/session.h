@@ -84,7 +84,7 @@ class Session : public std::enable_shared_from_this<Session> {
   struct Job;
 
   const Template& parsed(const SourceRef& source, const Header& header = {});
-  const Template* find_in_roots(const std::string& path);
+  const Template* find_file(const std::string& path);
   Dict run_template(const Template& unit, Dict variables);
 
   Context& context_;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "value/depth.h"
 #include "value/value.h"
 
 namespace brine {
@@ -67,7 +68,7 @@ class Printer {
 
  private:
   void print_container(const Value& value, std::string_view brackets) {
-    if (open_.size() > kMostNesting) fail(Fault::Recursion, "maximum recursion depth exceeded in repr");
+    const DepthGuard guard;
     out_ += brackets[0];
     if (std::ranges::any_of(open_, [&](const Value* outer) { return outer->is_same(value); })) {
       out_ += "...";

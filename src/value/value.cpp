@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "value/depth.h"
 
 namespace brine {
 namespace {
@@ -19,6 +20,14 @@ struct DictCell : detail::Cell {
   explicit DictCell(Dict initial) : entries(std::move(initial)) {}
   Dict entries;
 };
+
+void delete_cell(Kind kind, detail::Cell* cell) {
+  switch (kind) {
+    case Kind::Dict: delete static_cast<DictCell*>(cell); break;
+    case Kind::Object: delete static_cast<Object*>(cell); break;
+    default: delete static_cast<ListCell*>(cell);
+  }
+}
 
 // The integer that a float equals, if there is one.
 std::optional<int64_t> exact_integer(double number) {
@@ -34,8 +43,10 @@ bool numbers_equal(const Value& left, const Value& right) {
 }
 
 bool equal(const Value& left, const Value& right, int depth) {
-  if (left.is_object()) return left.as_object().equals(right);
-  if (right.is_object()) return right.as_object().equals(left);
+  if (left.is_object() || right.is_object()) {
+    const DepthGuard guard;
+    return left.is_object() ? left.as_object().equals(right) : right.as_object().equals(left);
+  }
   if (left.is_number() && right.is_number()) return numbers_equal(left, right);
   if (left.kind() != right.kind()) return false;
   if (left.is_none() || left.is_same(right)) return true;
@@ -85,13 +96,22 @@ Value Value::markup(std::string_view text) {
 }
 
 void Value::destroy() {
-  switch (kind_) {
-    case Kind::Tuple:
-    case Kind::List: delete static_cast<ListCell*>(data_.cell); break;
-    case Kind::Dict: delete static_cast<DictCell*>(data_.cell); break;
-    case Kind::Object: delete static_cast<Object*>(data_.cell); break;
-    default: ::operator delete(data_.cell);
+  if (is_str() || is_bytes()) return ::operator delete(data_.cell);
+  // A template can nest containers without limit, so what lies too deep waits for the outermost call.
+  thread_local int depth = 0;
+  thread_local std::vector<std::pair<Kind, detail::Cell*>>* waiting = nullptr;
+  if (depth == kMostNesting) {
+    if (!waiting) waiting = new std::vector<std::pair<Kind, detail::Cell*>>;
+    return waiting->push_back({kind_, data_.cell});
   }
+  ++depth;
+  delete_cell(kind_, data_.cell);
+  while (depth == 1 && waiting && !waiting->empty()) {
+    const auto [kind, cell] = waiting->back();
+    waiting->pop_back();
+    delete_cell(kind, cell);
+  }
+  if (--depth == 0 && waiting) delete std::exchange(waiting, nullptr);
 }
 
 void Value::wrong_kind(std::string_view wanted) const {
@@ -160,6 +180,7 @@ size_t Value::hash() const {
       return known;
     }
     case Kind::Tuple: {
+      const DepthGuard guard;
       size_t combined = 0;
       for (const Value& item : as_list()) combined = combined * 1000003 + item.hash();
       return combined;

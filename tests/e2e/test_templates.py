@@ -116,6 +116,11 @@ def test_relative_import_starts_at_the_file_that_holds_it(site):
     assert render(site, "{% include 'a/b/use.jinja' %}") == "outer inner"
 
 
+def test_absolute_path_imports_a_file_of_this_machine(site):
+    path = site.write("out/local.yaml", "a: {{ 1 + 1 }}")
+    assert render(site, f"{{% import_yaml '{path}' as data %}}{{{{ data.a }}}}") == "2"
+
+
 def test_options_for_sls_files_and_for_other_templates_are_separate(site):
     site.configure(jinja_sls_env={"variable_start_string": "<<", "variable_end_string": ">>"}, jinja_trim_blocks=True)
     assert list(site.apply("a<< 1 + 1 >>: test.nop")) == ["a2"]
@@ -149,6 +154,9 @@ def test_macro_that_outlives_its_render_fails_cleanly(site):
     assert "cannot be used after its template has rendered" in error
 
 
+NEST = "{%% set n = namespace(x=0) %%}{%% for i in range(100000) %%}{%% set n.x = %s %%}{%% endfor %%}"
+
+
 @pytest.mark.parametrize(
     ("template", "message"),
     [
@@ -161,6 +169,9 @@ def test_macro_that_outlives_its_render_fails_cleanly(site):
         ("{% include 'case.jinja' ignore missing %}", "maximum recursion depth"),
         ("{{ salt.slsutil.renderer('salt://case.jinja') }}", "maximum recursion depth"),
         ("{% set a = [] %}{% do a.append(a) %}{{ a }}", "maximum recursion depth"),
+        (NEST % "(n.x,)" + "{{ {n.x: 1} }}", "maximum recursion depth"),
+        (NEST % "namespace(x=n.x)" + "{{ n.x }}", "maximum recursion depth"),
+        (NEST % "[n.x]|select" + "{{ n.x|json }}", "Circular reference"),
         ("{{ '{:999999999999}'.format(1) }}", "exceed 256 MiB"),
         ("{{ '10.0.0.0/8'|network_hosts }}", "too many hosts"),
     ],
