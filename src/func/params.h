@@ -90,6 +90,8 @@ class Signature {
 
   std::string_view function() const { return function_; }
   std::span<const Named> named() const { return named_; }
+  // Without the keyword-only ones, which Salt reads from **kwargs.
+  std::span<const Named> positional() const { return named().first(positional_count_); }
   std::optional<size_t> position_of(std::string_view name) const;
   bool takes_rest() const { return takes_rest_; }
   bool takes_extra() const { return takes_extra_; }

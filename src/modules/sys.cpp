@@ -80,7 +80,7 @@ Value argspec(Context& context, const Args& args) {
     const Signature& signature = record_of<kKind>(context, name).signature();
     List names;
     List defaults;
-    for (const Signature::Named& param : signature.named()) {
+    for (const Signature::Named& param : signature.positional()) {
       names.emplace_back(param.name);
       if (param.fallback) defaults.push_back(*param.fallback);
     }

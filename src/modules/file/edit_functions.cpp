@@ -188,8 +188,10 @@ Value grep(Context& context, const Args& args) {
 constexpr Param kPath{"path", "The file."};
 constexpr Param kDryRun{"dry_run=False", "Change nothing."};
 constexpr Param kReturnDiff{"show_changes=True", "Return the difference, instead of whether there is one."};
-constexpr Param kWriteParams[] = {
-    kPath, {"*args", "The lines."}, {"args=None", "The lines, where they would be taken for keywords."}};
+constexpr Param kWriteParams[] = {kPath,
+                                  {"*args", "The lines."},
+                                  {"**kwargs", "Other keywords have no effect.", Support::NoEffect},
+                                  {"args=None", "The lines, where they would be taken for keywords."}};
 constexpr Param kCommentParams[] = {kPath, kCommentRegex, kCommentMark, kBackupSuffix};
 constexpr Param kSedLimit{"limit=''", "Only on lines that match this."};
 constexpr Param kOffset{"offset", "Where to start, in bytes."};

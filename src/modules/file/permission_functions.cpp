@@ -133,6 +133,7 @@ constexpr FunctionDef kFunctions[] = {
     {"file.chattr",
      "Add or remove chattr flags.",
      {{"*files", "The paths."},
+      {"**kwargs", "Other keywords have no effect.", Support::NoEffect},
       {"operator=None", "add or remove."},
       {"attributes=None", "The flags' letters."},
       {"flags=None", "chattr's own options, such as R."},

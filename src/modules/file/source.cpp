@@ -65,6 +65,15 @@ std::string fetch_existing(Context& context, const Origin& origin, const std::op
 
 }  // namespace
 
+Origin Origin::with_hash(const Args& args, std::string source, std::string saltenv) {
+  return {.source = std::move(source),
+          .hash = args["source_hash"],
+          .saltenv = std::move(saltenv),
+          .hash_name = args.optional_text("source_hash_name"),
+          .hash_signature = args["source_hash_sig"],
+          .signers = Signers(args)};
+}
+
 void Origin::choose(Context& context, const Value& sources) {
   if (!sources.is_sequence()) {
     if (!sources.is_str()) refuse("source", "'source' must be a string or a list, not {}", sources.type_name());

@@ -18,6 +18,9 @@ struct Origin {
   Value signature, hash_signature;
   Signers signers;
 
+  // With the arguments source_hash, source_hash_name and source_hash_sig, and those of Signers.
+  static Origin with_hash(const Args& args, std::string source, std::string saltenv);
+
   // Sets `source` from one source, or from the first in a list that exists. An item may be {source: hash}.
   void choose(Context& context, const Value& sources);
   // The sum that `hash` stands for. `file_name` helps to find it in a file of hashes.

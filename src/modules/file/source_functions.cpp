@@ -23,13 +23,8 @@ Value check_hash(Context&, const Args& args) {
 }
 
 Value get_source_sum(Context& context, const Args& args) {
-  const Origin origin{.source = args.text("source"),
-                      .hash = args["source_hash"],
-                      .saltenv = args.text("saltenv"),
-                      .hash_name = args.optional_text("source_hash_name"),
-                      .verify_ssl = args.flag("verify_ssl"),
-                      .hash_signature = args["source_hash_sig"],
-                      .signers = Signers(args)};
+  Origin origin = Origin::with_hash(args, args.text("source"), args.text("saltenv"));
+  origin.verify_ssl = args.flag("verify_ssl");
   return as_value(origin.checksum(context, args.text("file_name")));
 }
 

@@ -46,14 +46,9 @@ Outcome download(Context& context, const Origin& origin, const std::optional<Che
 }
 
 Plan plan_cached(Context& context, const Args& args) {
-  const Origin origin{.source = args.text("name"),
-                      .hash = args["source_hash"],
-                      .saltenv = args.text("saltenv"),
-                      .hash_name = args.optional_text("source_hash_name"),
-                      .skip_verify = args.flag("skip_verify"),
-                      .use_etag = args.flag("use_etag"),
-                      .hash_signature = args["source_hash_sig"],
-                      .signers = Signers(args)};
+  Origin origin = Origin::with_hash(args, args.text("name"), args.text("saltenv"));
+  origin.skip_verify = args.flag("skip_verify");
+  origin.use_etag = args.flag("use_etag");
   const std::string shown = redact_url(origin.source);
   const auto expected =
       origin.hash.truthy() && !origin.skip_verify ? std::optional(origin.checksum(context, "")) : std::nullopt;

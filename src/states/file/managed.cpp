@@ -116,15 +116,14 @@ FileSpec spec_from(const Context& context, const Args& args, std::string name) {
 }
 
 Origin origin_from(const Context& context, const Args& args) {
-  return {.hash = args.flag("source_hash") ? Value(text_as_written(context, args, "source_hash")) : Value(),
-          .saltenv = context.saltenv(),
-          .hash_name = args.optional_text("source_hash_name"),
-          .skip_verify = args.flag("skip_verify"),
-          .verify_ssl = args.flag("verify_ssl"),
-          .use_etag = args.flag("use_etag"),
-          .signature = args["signature"],
-          .hash_signature = args["source_hash_sig"],
-          .signers = Signers(args)};
+  Origin origin = Origin::with_hash(args, "", context.saltenv());
+  // A hash may happen to be all digits.
+  if (origin.hash.truthy()) origin.hash = text_as_written(context, args, "source_hash");
+  origin.skip_verify = args.flag("skip_verify");
+  origin.verify_ssl = args.flag("verify_ssl");
+  origin.use_etag = args.flag("use_etag");
+  origin.signature = args["signature"];
+  return origin;
 }
 
 Plan plan_from_source(Context& context, const Args& args, FileSpec spec, Template templating) {
