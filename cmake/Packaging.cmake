@@ -23,6 +23,8 @@ set(CPACK_DEBIAN_BRINE_DESCRIPTION "Applies Salt's states, pillar and config, un
 set(CPACK_DEBIAN_BRINE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_BRINE_PACKAGE_DEPENDS "libcurl4, ca-certificates")  # Loaded on first use, so dpkg cannot see it.
 set(CPACK_DEBIAN_BRINE_PACKAGE_RECOMMENDS "patch, python3")
+set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_EXTRA ${CMAKE_SOURCE_DIR}/cmake/debian/postinst ${CMAKE_SOURCE_DIR}/cmake/debian/prerm)
+set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 set(CPACK_DEBIAN_SALT-NAMES_PACKAGE_NAME brine-salt-names)
 set(CPACK_DEBIAN_SALT-NAMES_DESCRIPTION "Makes Brine answer to Salt's command names, in place of Salt.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import os
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
@@ -11,8 +11,6 @@ from brine_host import link, values
 Function = Callable[..., Any]
 
 context: dict[str, Any] = {}
-# The functions of the modules that are loaded, by kind and name.
-loaded: dict[tuple[str, str], Function] = {}
 
 
 def _recall(*request: Any) -> Any:
@@ -65,6 +63,8 @@ class Data(MutableMapping[Any, Any]):
     __copy__ = copy
 
     def __deepcopy__(self, memo: dict[int, Any]) -> dict[Any, Any]:
+        import copy
+
         return copy.deepcopy(self.value(), memo)
 
 
@@ -80,7 +80,9 @@ def native(kind: str, name: str, *, pass_over_site: bool = False) -> Function:
     """One of Brine's own functions. Unless `pass_over_site` is set, a module of the site may stand in for it."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        result, changed, retcode = link.ask("call", kind, name, args, kwargs, pass_over_site)
+        umask = os.umask(0o077)
+        os.umask(umask)
+        result, changed, retcode = link.ask("call", kind, name, args, kwargs, pass_over_site, umask)
         if changed:
             values.copy_changes((args, kwargs), changed)
         if retcode or "retcode" in context:
@@ -98,12 +100,17 @@ class Functions(Mapping[str, Function]):
         self._kind = kind
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and bool(_recall("has", self._kind, name))
+        return isinstance(name, str) and bool(_recall("locate", self._kind, name))
 
     def __getitem__(self, name: str) -> Function:
         if name not in self:
             return self._missing(name)
-        return loaded.get((self._kind, name)) or native(self._kind, name)
+        address = _recall("locate", self._kind, name)
+        if address is True:
+            return native(self._kind, name)
+        from brine_host import loader  # It imports this module.
+
+        return loader.find(address)
 
     def _missing(self, name: str) -> Function:
         raise KeyError(link.ask("why_missing", self._kind, str(name)))
@@ -114,10 +121,16 @@ class Functions(Mapping[str, Function]):
         return _Module(self, module)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_recall("names", self._kind))
+        return iter(self.names())
 
     def __len__(self) -> int:
-        return len(_recall("names", self._kind))
+        return len(self.names())
+
+    def names(self, module: str = "", *, with_unavailable: bool = False) -> list[str]:
+        return list(_recall("names", self._kind, module, with_unavailable))
+
+    def value(self) -> Functions:
+        return self
 
 
 class _Module:
@@ -157,8 +170,22 @@ pillar = Data("pillar")
 low = Data("low")
 
 
+def builtin(function: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls one of Brine's execution functions, whatever the site has in its place."""
+    return native("modules", function, pass_over_site=True)(*args, **kwargs)
+
+
+def utility(function: str, *args: Any) -> Any:
+    """Calls one of the functions in src/plugins/python_utils.cpp."""
+    return native("utils", f"brine.{function}", pass_over_site=True)(*args)
+
+
+def jinja_filter(name: str) -> Function:
+    return lambda *args, **kwargs: utility("filter", name, args, kwargs)
+
+
 def for_module(kind: str) -> dict[str, Any]:
-    names = {
+    names: dict[str, Any] = {
         "__salt__": salt,
         "__states__": states,
         "__utils__": utils,
@@ -168,8 +195,6 @@ def for_module(kind: str) -> dict[str, Any]:
         "__context__": context,
         "__proxy__": {},
         "__ret__": Functions("returners"),
-        "__salt_system_encoding__": "utf-8",
-        "__env__": "base",
     }
     if kind == "states":
         names |= {"__low__": low, "__lowstate__": LowState(), "__running__": Data("running"), "__instance_id__": "1"}

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import marshal
 import os
-from _thread import RLock
+import posix
+import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -13,63 +15,122 @@ from brine_host import faults, values
 SOCKET = 3
 LAST_WORDS = 4
 HEADER_SIZE = 4
+QUESTION, RETURN, RAISE = b"?", b"=", b"!"
+# A question may use this many frames beyond the recursion limit, which so never cuts an exchange in half.
+SPARE_FRAMES = 50
 
 handlers: dict[str, Callable[..., Any]] = {}
 # What has been read from Brine, for as long as it holds.
 known: dict[Any, Any] = {}
 
-_reader = open(SOCKET, "rb", closefd=False)  # noqa: SIM115
-_turn = RLock()
+
+class ClosedError(RuntimeError):
+    """Brine cannot be reached from here."""
 
 
-def _send(kind: str, body: Any) -> None:
-    data = values.encode((kind, body))
-    rest = memoryview(len(data).to_bytes(HEADER_SIZE, "little") + data)
-    while rest:
-        rest = rest[os.write(SOCKET, rest) :]
+class _Link:
+    """A thread holds `turn` whenever it is not running the site's code, so a module's threads may ask too."""
 
+    def __init__(self) -> None:
+        self.turn = threading.Condition()
+        self._reader = open(SOCKET, "rb", closefd=False)  # noqa: SIM115
+        self._is_open = True
+        self._open_questions = 0
+        self._environment = dict(posix.environ)  # os.environ keeps posix.environ up to date.
 
-def _receive() -> tuple[str, Any]:
-    header = _reader.read(HEADER_SIZE)
-    if not header:
-        raise EOFError
-    news, message = marshal.loads(_reader.read(int.from_bytes(header, "little")))
-    if news:
+    def close(self) -> None:
+        self._is_open = False
+
+    def leave_to_parent(self) -> None:
+        self.turn = threading.Condition()
+        if self._is_open:
+            self._is_open = False
+            os.close(SOCKET)
+
+    def ask(self, question: Any) -> Any:
+        if not self._is_open:
+            raise ClosedError("Brine cannot be called from a forked process, or after the job has ended")
+        self._send(QUESTION, self._encode(question))
+        self._open_questions += 1
+        try:
+            while True:
+                kind, body = self.receive()
+                if kind == "return":
+                    return body
+                if kind == "raise":
+                    raise faults.rebuild(*body)
+                self.answer(kind, body)
+        finally:
+            self._open_questions -= 1
+            self.turn.notify_all()
+
+    def answer(self, operation: str, arguments: list[Any]) -> None:
+        level = self._open_questions
+        self.turn.release()
+        try:
+            kind, message = RETURN, self._encode(handlers[operation](*arguments))
+        except BaseException as error:
+            kind, message = RAISE, self._encode(faults.describe(error))
+        self.turn.acquire()
+        # Brine takes answers in the reverse order of its requests, whichever threads they fell to.
+        while self._open_questions > level:
+            self.turn.wait()
+        self._send(kind, message)
+
+    def receive(self) -> tuple[str, Any]:
+        header = self._reader.read(HEADER_SIZE)
+        if not header:
+            raise EOFError
+        news, kind, has_marks, body = marshal.loads(self._reader.read(int.from_bytes(header, "little")))
+        if news:
+            self._take_news(*news)
+        return kind, values.decode(body, has_marks)
+
+    def _encode(self, body: Any) -> bytes:
+        return values.encode((self._changed_variables(), body))
+
+    def _send(self, kind: bytes, message: bytes) -> None:
+        rest = memoryview((len(kind) + len(message)).to_bytes(HEADER_SIZE, "little") + kind + message)
+        while rest:
+            rest = rest[os.write(SOCKET, rest) :]
+
+    def _take_news(self, umask: int | None, variables: dict[bytes, bytes | None]) -> None:
         known.clear()
-        umask, variables = news
-        os.umask(umask)
+        if umask is not None:
+            os.umask(umask)
         for name, value in variables.items():
-            if value is None:
-                os.environb.pop(name, None)
-            else:
-                os.environb[name] = value
-    kind, body = values.decode(message)
-    return kind, body
+            for table in (os.environb, self._environment):
+                if value is None:
+                    table.pop(name, None)
+                else:
+                    table[name] = value
+
+    def _changed_variables(self) -> dict[bytes, bytes | None] | None:
+        if posix.environ == self._environment:
+            return None
+        before, now = self._environment, dict(posix.environ)
+        self._environment = now
+        return {name: now.get(name) for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
 
 
-def _answer(operation: str, arguments: list[Any]) -> None:
-    try:
-        _send("return", handlers[operation](*arguments))
-    except BaseException as error:
-        _send("raise", faults.describe(error))
+_link = _Link()
+os.register_at_fork(after_in_child=_link.leave_to_parent)
 
 
 def ask(operation: str, *arguments: Any) -> Any:
     """Asks Brine for one of the services in src/python/services.cpp."""
-    with _turn:
-        _send(operation, arguments)
-        while True:
-            kind, body = _receive()
-            if kind == "return":
-                return body
-            if kind == "raise":
-                raise faults.rebuild(*body)
-            _answer(kind, body)
+    with _link.turn:
+        sys.setrecursionlimit(sys.getrecursionlimit() + SPARE_FRAMES)
+        try:
+            return _link.ask((operation, arguments))
+        finally:
+            sys.setrecursionlimit(sys.getrecursionlimit() - SPARE_FRAMES)
 
 
 def serve() -> None:
-    try:
-        while True:
-            _answer(*_receive())
-    except (EOFError, ConnectionError):
-        return
+    with _link.turn:
+        try:
+            while True:
+                _link.answer(*_link.receive())
+        except (EOFError, OSError):
+            _link.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 from typing import Any
 
 from brine_host import link
@@ -40,11 +41,21 @@ class SaltLogger(logging.Logger):
 class Forwarder(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         reached = [name for name, number in LEVELS.items() if number <= record.levelno]
-        link.ask("log", reached[-1] if reached else "garbage", self.format(record))
+        try:
+            link.ask("log", reached[-1] if reached else "garbage", self.format(record))
+        except link.ClosedError:
+            print(self.format(record), file=sys.stderr)
+        except Exception:
+            self.handleError(record)  # A faulty format must not fail the module.
+
+    def handle(self, record: logging.LogRecord) -> bool:
+        """Takes no lock: the link has its own, and a second would let two threads wait for each other."""
+        self.emit(record)
+        return True
 
 
 def install() -> None:
-    if logging.getLoggerClass() is SaltLogger:
+    if any(isinstance(handler, Forwarder) for handler in logging.root.handlers):
         return
     logging.setLoggerClass(SaltLogger)
     logging.root.addHandler(Forwarder())

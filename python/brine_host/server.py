@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import faulthandler
 import io
 import os
@@ -9,27 +10,38 @@ import sys
 from _signal import SIGTERM  # type: ignore[import-not-found]
 from typing import Any
 
-from brine_host import dunders, link, loader, states, values
+from brine_host import dunders, imports, link, loader, rendering, states, values
 
 
 def _render(function: dunders.Function, data: Any, *args: Any, **kwargs: Any) -> Any:
     """Renderers pass text to each other as a stream."""
+    if any(spec.startswith("**") for spec in loader.parameters(function)):
+        kwargs["renderers"] = rendering.Renderers()
     result = function(io.StringIO(data) if isinstance(data, str) else data, *args, **kwargs)
     return result.getvalue() if isinstance(result, io.StringIO) else result
 
 
-def call(kind: str, path: str, name: str, given: tuple[Any, Any], state: Any) -> tuple[Any, Any, Any]:
+def call(address: loader.Address, given: tuple[Any, Any], state: Any) -> tuple[Any, Any, Any]:
     """Returns the result, the arguments if the function changed them, and the retcode that it set."""
-    module, functions = loader.get(kind, path)
+    kind, path, provides, name = address
+    module, functions = loader.get(kind, path, provides)
     function = functions[name]
     args, kwargs = given
-    if state:
-        return states.run(module, name, function, kwargs, state), None, None
-    can_change = any(isinstance(argument, (list, dict)) for argument in (*args, *kwargs.values()))
-    before = values.encode(given) if can_change else None
-    result = _render(function, *args, **kwargs) if kind == "renderers" else function(*args, **kwargs)
-    has_changed = can_change and values.encode(given) != before
-    return result, given if has_changed else None, dunders.context.pop("retcode", None)
+    outer_retcode = dunders.context.pop("retcode", None)
+    try:
+        if state:
+            return states.run(module, name, function, kwargs, state), None, None
+        if kind == "renderers":
+            return _render(function, *args, **kwargs), None, None
+        can_change = any(isinstance(argument, (list, dict, tuple)) for argument in (*args, *kwargs.values()))
+        before = values.encode(given) if can_change else None
+        result = function(*args, **kwargs)
+        has_changed = can_change and values.encode(given) != before
+        return result, given if has_changed else None, dunders.context.get("retcode")
+    finally:
+        dunders.context.pop("retcode", None)
+        if outer_retcode is not None:
+            dunders.context["retcode"] = outer_retcode
 
 
 def _exit_with_last_words(status: int, leave: Any = os._exit, owner: int = os.getpid()) -> None:
@@ -44,7 +56,8 @@ def main() -> None:
     faulthandler.enable(link.LAST_WORDS)
     faulthandler.register(SIGTERM, link.LAST_WORDS, chain=True)
     os._exit = _exit_with_last_words  # type: ignore[assignment]
-    # Brine's package has been cached by now. What a site's modules import must not be, beside their sources.
-    sys.dont_write_bytecode = True
+    sys.stdout = sys.stderr  # It is the same file, but this one loses nothing in a crash.
+    vars(builtins)["__salt_system_encoding__"] = "utf-8"
+    imports.install()
     link.handlers.update(load=loader.load, call=call, use=values.use, forget=loader.forget)
     link.serve()

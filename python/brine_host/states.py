@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
@@ -25,18 +26,26 @@ def _checked(result: Any) -> dict[str, Any]:
         raise SaltException("Malformed state return. Data must be a dictionary type.")
     if missing := [key for key in ("name", "result", "changes", "comment") if key not in result]:
         raise SaltException(f"The following keys were not present in the state return: {', '.join(missing)}.")
-    if not isinstance(result["changes"], dict):
+    if not isinstance(result["changes"], Mapping):
         raise SaltException("'Changes' should be a dictionary.")
     return result
 
 
 def run(module: ModuleType, name: str, function: Function, arguments: dict[str, Any], state: dict[str, Any]) -> Any:
+    outer_environment = loader.share_environment(state["saltenv"])
+    try:
+        return _call(module, name, function, arguments, state["is_handler"])
+    finally:
+        loader.share_environment(outer_environment)
+
+
+def _call(module: ModuleType, name: str, function: Function, arguments: dict[str, Any], is_handler: bool) -> Any:
     members = vars(module)
-    members.update(__env__=state["saltenv"], __user__=dunders.opts["user"])
+    members["__user__"] = dunders.opts["user"]
     # It is asked again for each state until it returns true.
     if "mod_init" in members and module not in _initialized and members["mod_init"](dunders.low.copy()):
         _initialized.add(module)
-    if state["is_handler"]:
+    if is_handler:
         function = members["mod_watch"]
         arguments = {**arguments, "sfun": name.partition(".")[2]}
     return _checked(function(**_taken_by(function, arguments)))

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import marshal
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 MARSHAL_VERSION = 2
-SCALARS = (bool, int, float, str, bytes)
+SCALARS: tuple[type, ...] = (bool, int, float, str, bytes)
+CONTAINERS = frozenset((tuple, list, dict))
 
 # Objects that are not plain data stay here, and Brine gets their number.
-_kept: list[Any] = []
+_kept: dict[int, Any] = {}
 
 
 def encode(value: Any) -> bytes:
@@ -20,9 +22,10 @@ def encode(value: Any) -> bytes:
         return marshal.dumps(plain(value), MARSHAL_VERSION)
 
 
-def decode(data: bytes) -> Any:
+def decode(data: bytes, has_marks: bool) -> Any:
+    """src/python/marshal.h describes the marks."""
     value = marshal.loads(data)
-    return _with_objects(value) if _kept else value
+    return _unmarked(value) if has_marks else value
 
 
 def plain(value: Any) -> Any:
@@ -31,7 +34,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, str):
         return "".join(value)
     if isinstance(value, Mapping):
-        return {plain(key): plain(item) for key, item in value.items()}
+        entries = {plain(key): plain(item) for key, item in value.items()}
+        return {...: None, **entries} if isinstance(value, OrderedDict) else entries
     if isinstance(value, tuple):
         return tuple(map(plain, value))
     if isinstance(value, (set, frozenset)):
@@ -41,18 +45,21 @@ def plain(value: Any) -> Any:
     for scalar in SCALARS:
         if isinstance(value, scalar):
             return scalar(value)
-    _kept.append(value)
-    return ..., len(_kept) - 1, type(value).__name__, str(value), repr(value), bool(value)
+    _kept[id(value)] = value
+    return ..., id(value), type(value).__name__, str(value), repr(value), bool(value)
 
 
-def _with_objects(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return _kept[value[1]] if value and value[0] is ... else tuple(map(_with_objects, value))
-    if isinstance(value, list):
-        return list(map(_with_objects, value))
-    if isinstance(value, dict):
-        return {key: _with_objects(item) for key, item in value.items()}
-    return value
+def _unmarked(value: Any) -> Any:
+    if type(value) is dict:
+        for key, item in value.items():
+            if type(item) in CONTAINERS:
+                value[key] = _unmarked(item)
+        return OrderedDict(value) if value.pop(..., False) is None else value
+    if type(value) not in CONTAINERS:
+        return value
+    if value and value[0] is ...:
+        return _kept[value[1]]
+    return type(value)([_unmarked(item) if type(item) in CONTAINERS else item for item in value])
 
 
 def use(number: int, how: str, arguments: list[Any]) -> list[Any]:

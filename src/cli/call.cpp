@@ -5,6 +5,7 @@
 
 #include <cstdio>
 
+#include "base/log.h"
 #include "cli/call_setup.h"
 #include "cli/versions.h"
 #include "codec/msgpack.h"
@@ -52,11 +53,19 @@ class Call {
       return complain("Brine runs without a master. Pass --local, or set `file_client: local` in the minion config.");
     }
     if (!context_.has_function(function)) return report_unavailable(function);
+    // Read now, as the function may unload its own module.
+    const std::string_view outputter = context_.registry.function(context_, function)->def.outputter;
     Dict job{{"jid", new_job_id(context_.opts.as_dict())}};
     try {
       CallArgs args = parse_call_arguments(std::span(words_).subspan(1), no_parse());
       // As in Salt, a function can tell from this that a person asked for it, and not a template or a state.
-      if (context_.registry.function(context_, function)->signature().position_of("__pub_jid")) {
+      const Registered<FunctionDef>& record = *context_.registry.function(context_, function);
+      if (record.call_foreign && record.signature().takes_extra()) {
+        args.keywords.update({{"__pub_fun", function},
+                              {"__pub_jid", job.at("jid")},
+                              {"__pub_pid", getpid()},
+                              {"__pub_tgt", "salt-call"}});
+      } else if (record.signature().position_of("__pub_jid")) {
         args.keywords.set("__pub_jid", job.at("jid"));
       }
       job.set("return", context_.call(function, std::move(args.positional), std::move(args.keywords)));
@@ -64,7 +73,6 @@ class Call {
       return report_failure(function, error);
     }
     const int retcode = retcode_of(job.at("return"));
-    const std::string_view outputter = context_.registry.function(context_, function)->def.outputter;
     job.set("retcode", retcode);
     if (outputter != "nested") job.set("out", outputter);
     job.update(
@@ -87,10 +95,26 @@ class Call {
     return returned.as_dict().get("result", true).truthy() && returned.as_dict().get("success", true).truthy() ? 0 : 1;
   }
 
+  std::string format(std::string_view outputter, const Dict& returns, int retcode) {
+    const std::string function = fmt::format("{}.output", outputter);
+    if (const Registered<FunctionDef>* own = context_.registry.function(context_, function, Plugin::Output)) {
+      try {
+        CallArgs args{{returns}};
+        if (own->signature().takes_extra()) args.keywords.set("_retcode", retcode);
+        const Value text = context_.call(Plugin::Output, function, std::move(args));
+        return text.is_none() ? "" : std::string(trim_right(str(text)));
+      } catch (const Error& error) {
+        // The job has run, so its result must reach the user in some form.
+        log::error("The outputter {} failed, fall back to nested: {}", outputter, error.describe());
+        outputter = "nested";
+      }
+    }
+    return output::format(outputter, {returns, context_.opts.as_dict(), retcode});
+  }
+
   int show(const Value& data, std::string_view default_outputter, int retcode) {
     const Value chosen = context_.option("output");
-    std::string text = output::format(chosen.truthy() ? str(chosen) : default_outputter,
-                                      {{{"local", data}}, context_.opts.as_dict(), retcode});
+    std::string text = format(chosen.truthy() ? str(chosen) : default_outputter, {{"local", data}}, retcode);
     if (!text.empty()) text += '\n';
     const int status = context_.option("retcode_passthrough").truthy() ? retcode : retcode != 0;
     if (!output_file_) return print(text, stdout, status);

@@ -12,7 +12,7 @@ namespace {
 // clang-format off
 constexpr std::string_view kHonoured[] = {
     "module_dirs=[]", "returner_dirs=[]", "grains_dirs=[]", "states_dirs=[]", "render_dirs=[]", "outputter_dirs=[]",
-    "utils_dirs=[]", "disable_returners=[]", "autoload_dynamic_modules=True", "clean_dynamic_modules=True",
+    "utils_dirs=[]", "providers={}", "disable_returners=[]", "autoload_dynamic_modules=True", "clean_dynamic_modules=True",
     "extmod_whitelist={}", "extmod_blacklist={}", "python_executable='/usr/bin/python3'", "python_timeout=3600",
     "user='root'", "root_dir='/'", "id=''", "cachedir='/var/cache/salt/minion'", "append_minionid_config_dirs=[]",
     "cache_jobs=False", "grains_blacklist=[]", "grains_deep_merge=False", "conf_file='/etc/salt/minion'",
@@ -98,7 +98,7 @@ constexpr std::string_view kWithoutEffect[] = {
 constexpr std::string_view kRefused[] = {
     "id_function={}", "use_master_when_local=False", "fileserver_backend=['roots']", "decrypt_pillar=[]",
    
-    "providers={}", "snapper_states=False", "sudo_user=''", "fips_mode=False", "log_rotate_max_bytes=0",
+    "snapper_states=False", "sudo_user=''", "fips_mode=False", "log_rotate_max_bytes=0",
     "ext_pillar=None", "master_tops=None", "return=None", "module_executors=None",
 };
 // clang-format on

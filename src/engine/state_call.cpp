@@ -1,7 +1,5 @@
 #include "engine/state_call.h"
 
-#include <sys/stat.h>
-
 #include <cmath>
 #include <random>
 
@@ -10,6 +8,7 @@
 #include "engine/guards.h"
 #include "engine/keywords.h"
 #include "engine/slots.h"
+#include "host/umask.h"
 #include "sls/diagnostic.h"
 #include "sls/top.h"
 #include "value/order.h"
@@ -35,21 +34,6 @@ std::optional<mode_t> parse_umask(const Value& umask) {
   const std::optional<int64_t> bits = parse_int(str(umask), 8);
   return bits && *bits >= 0 && *bits <= 0777 ? std::optional<mode_t>(*bits) : std::nullopt;
 }
-
-class UmaskScope {
- public:
-  explicit UmaskScope(std::optional<mode_t> wanted) {
-    if (wanted) previous_ = umask(*wanted);
-  }
-  UmaskScope(const UmaskScope&) = delete;
-  UmaskScope& operator=(const UmaskScope&) = delete;
-  ~UmaskScope() {
-    if (previous_) umask(*previous_);
-  }
-
- private:
-  std::optional<mode_t> previous_;
-};
 
 struct Retry {
   explicit Retry(const Value& given) {
@@ -189,7 +173,7 @@ class StateCall {
     if (mode_ == Mode::Mock) return ok("Not called, mocked");
     if (!meets_global_conditions()) return would("Failed to meet global state conditions. State not called.");
     const Args args = record_->signature().bind_by_name(arguments());
-    const UmaskScope scope(low_.contains("umask") ? parse_umask(low_.get("umask")) : std::nullopt);
+    const host::UmaskScope scope(low_.contains("umask") ? parse_umask(low_.get("umask")) : std::nullopt);
     const Plan plan = planner(context_, args);
     if (mode_ == Mode::Preview) return plan.preview();
     if (plan.is_settled()) return plan.apply();
@@ -206,7 +190,7 @@ class StateCall {
       const bool is_engines =
           key.is_str() && is_engine_keyword(key.as_str()) && !record_->signature().position_of(key.as_str());
       try {
-        if (is_engines && (key == "provider" || key == "beacon") && value.truthy()) {
+        if (is_engines && key == "beacon" && value.truthy()) {
           fail(Fault::Unsupported, "Brine does not support the '{}' argument of a state", key);
         }
         if (!is_engines) own.set(key, fill_slots(context_, value));

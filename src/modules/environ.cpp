@@ -14,14 +14,15 @@ Value variable(const Value& name, const Value& fallback) {
 }
 
 // The new value, None if it was removed, or False if it cannot be set.
-Value assign(const Value& name, const Value& value, bool false_unsets) {
+Value assign(Context& context, const Value& name, const Value& value, bool false_unsets) {
   if (!name.is_str()) return false;
+  ++context.changes_made();
   if (value.is_false() && false_unsets) return unsetenv(str(name).c_str()) == 0 ? Value() : Value(false);
   const Value text = value.is_false() ? Value("") : value;
   return text.is_str() && setenv(str(name).c_str(), str(text).c_str(), 1) == 0 ? text : Value(false);
 }
 
-Value assign_all(Context&, const Args& args) {
+Value assign_all(Context& context, const Args& args) {
   if (!args["environ"].is_dict()) return false;
   const Dict& wanted = args["environ"].as_dict();
   for (const Dict::Entry& entry : wanted) {
@@ -31,10 +32,10 @@ Value assign_all(Context&, const Args& args) {
   Dict results;
   if (args["clear_all"].is_true()) {
     for (const auto& [name, value] : host::environment()) {
-      if (!wanted.contains(name)) results.set(name, assign(name, false, false_unsets));
+      if (!wanted.contains(name)) results.set(name, assign(context, name, false, false_unsets));
     }
   }
-  for (const auto& [name, value] : wanted) results.set(name, assign(name, value, false_unsets));
+  for (const auto& [name, value] : wanted) results.set(name, assign(context, name, value, false_unsets));
   return results;
 }
 
@@ -77,7 +78,9 @@ constexpr FunctionDef kFunctions[] = {
     {"environ.setval",
      "Set a variable for the rest of the job.",
      {kKey, {"val", "Text, or False."}, kFalseUnsets, kPermanent},
-     [](Context&, const Args& args) { return assign(args["key"], args["val"], args["false_unsets"].is_true()); }},
+     [](Context& context, const Args& args) {
+       return assign(context, args["key"], args["val"], args["false_unsets"].is_true());
+     }},
     {"environ.setenv",
      "Set several variables for the rest of the job.",
      {{"environ", "Names with their values."},

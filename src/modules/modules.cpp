@@ -15,6 +15,7 @@ void add_log_functions(Registry& registry);
 void add_match_functions(Registry& registry);
 void add_pillar_functions(Registry& registry);
 void add_saltutil_functions(Registry& registry);
+void add_sync_functions(Registry& registry);
 void add_slsutil_functions(Registry& registry);
 void add_state_request_functions(Registry& registry);
 void add_state_run_functions(Registry& registry);
@@ -57,6 +58,7 @@ void add_modules([[maybe_unused]] Registry& registry) {
   add_match_functions(registry);
   add_pillar_functions(registry);
   add_saltutil_functions(registry);
+  add_sync_functions(registry);
   add_slsutil_functions(registry);
   add_state_request_functions(registry);
   add_state_run_functions(registry);

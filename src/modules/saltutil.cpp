@@ -1,7 +1,6 @@
 #include "engine/run_lock.h"
 #include "func/registry.h"
 #include "grains/grains.h"
-#include "modules/arguments.h"
 #include "pillar/pillar.h"
 
 namespace brine {
@@ -18,23 +17,6 @@ Value refresh_grains(Context& context, const Args& args) {
   context.grains.as_dict() = load_grains(context.opts, custom_grains(context)).as_dict();
   ++context.changes_made();
   return args.flag("refresh_pillar") ? refresh_pillar(context, args) : true;
-}
-
-// Formulas' instructions and scripts call it as a matter of course, whether or not the tree has any Python.
-Value sync_all(Context& context, const Args& args) {
-  const Strings named = comma_list(args["saltenv"]);
-  Dict synced;
-  for (const std::string_view kind :
-       split_words("tops clouds beacons modules states sdb grains renderers returners output utils log_handlers "
-                   "executors proxymodules engines thorium serializers matchers resources pillar wrapper")) {
-    for (const std::string& saltenv : named.empty() ? context.files->environments() : named) {
-      const Strings files =
-          context.files->list(saltenv, fmt::format("_{}", kind == "proxymodules" ? "proxy" : kind)).files;
-      if (!files.empty()) fail(Fault::Unsupported, "Brine does not load Python modules such as salt://{}", files[0]);
-    }
-    synced.set(kind, List());
-  }
-  return synced;
 }
 
 Value refresh_modules(Context& context, const Args& /*args*/) {
@@ -57,14 +39,7 @@ constexpr FunctionDef kFunctions[] = {
      "Load the site's Python modules again for the rest of the job.",
      {{"**kwargs", "Keywords have no effect."}},
      refresh_modules},
-    {"saltutil.sync_all",
-     "Succeeds if the file roots hold no Python modules, as there is then nothing to copy.",
-     {{"saltenv=None", "The environments to look in. The default is all."},
-      {"refresh=True", "There is nothing to reload.", Support::NoEffect},
-      {"extmod_whitelist=None", "Which modules to copy.", Support::Refused},
-      {"extmod_blacklist=None", "Which not to.", Support::Refused},
-      {"clean_pillar_cache=False", "There is no pillar cache.", Support::NoEffect}},
-     sync_all},
+    {"saltutil.refresh_beacons", "The same as saltutil.refresh_modules.", {}, refresh_modules},
     {"saltutil.refresh_matchers", "The same as saltutil.refresh_modules.", {}, refresh_modules},
     {"saltutil.running",
      "The other jobs that are under way.",

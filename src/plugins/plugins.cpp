@@ -4,11 +4,16 @@ namespace brine {
 
 // Each is defined in the file that holds its records.
 
+// What the `salt` package for Python calls.
+void add_python_utils(Registry& registry);
+
 // Sources of data.
 
 // Returners.
 
-void add_plugins([[maybe_unused]] Registry& registry) {
+void add_plugins(Registry& registry) {
+  add_python_utils(registry);
+
   // Sources of data.
 
   // Returners.

@@ -14,6 +14,9 @@ namespace {
 
 constexpr int kMostDepth = 400;
 
+// The first byte of a message from Python. It can be read even if the rest cannot, so the two ends stay in step.
+enum class Sent : char { Question = '?', Return = '=', Raise = '!' };
+
 Value encode(const Error& error) {
   List trace;
   for (const Location& place : error.trace())
@@ -21,20 +24,20 @@ Value encode(const Error& error) {
   return Value::tuple({error.python_name(), error.message(), std::move(trace)});
 }
 
-Error decode_error(const List& raised) {
-  const std::string name = str(raised.at(0));
-  std::optional<Error> error;
-  for (int fault = 0; fault <= static_cast<int>(Fault::Unsupported) && !error; ++fault) {
-    const Error candidate(static_cast<Fault>(fault), str(raised.at(1)));
-    if (candidate.python_name() == name) error = candidate;
-  }
-  if (!error) error.emplace(Fault::Command, fmt::format("{}: {}", name, raised.at(1)));
+[[noreturn]] void raise(const List& raised) {
+  Trace trace;
   for (const Value& frame : raised.at(2).as_list()) {
     const List& parts = frame.as_list();
-    error->at(Location{str(parts.at(0)), static_cast<size_t>(parts.at(1).as_int()),
-                       static_cast<size_t>(parts.at(2).as_int()), str(parts.at(3))});
+    trace.push_back({str(parts.at(0)), static_cast<size_t>(parts.at(1).as_int()),
+                     static_cast<size_t>(parts.at(2).as_int()), str(parts.at(3))});
   }
-  return std::move(*error);
+  for (int fault = 0; fault <= static_cast<int>(Fault::Unsupported); ++fault) {
+    Error error(static_cast<Fault>(fault), str(raised.at(1)));
+    if (raised.at(0) == error.python_name()) throw Error(error.at(trace));
+  }
+  ForeignError error(fmt::format("{}: {}", raised.at(0), raised.at(1)));
+  error.at(trace);
+  throw ForeignError(error);
 }
 
 class DepthScope {
@@ -53,9 +56,13 @@ class DepthScope {
 // Something that Python returned and that is not plain data. A template can still use its attributes and methods.
 class Bridge::RemoteObject : public Handle {
  public:
-  RemoteObject(Bridge& bridge, const List& description) : bridge_(bridge), description_(description) {}
+  RemoteObject(Bridge& bridge, const List& description)
+      : bridge_(bridge), home_(bridge.interpreter_), description_(description) {}
 
-  int64_t number() const override { return description_.at(0).as_int(); }
+  std::optional<int64_t> number() const override {
+    const std::shared_ptr<Interpreter> home = home_.lock();
+    return home && home->is_usable() ? std::optional(description_.at(0).as_int()) : std::nullopt;
+  }
   std::string_view type_name() const override { return description_.at(1).as_str(); }
   std::string str() const override { return brine::str(description_.at(2)); }
   std::string repr() const override { return brine::str(description_.at(3)); }
@@ -76,42 +83,54 @@ class Bridge::RemoteObject : public Handle {
  private:
   // Python answers with a list of one value, or of none.
   std::optional<Value> use(std::string_view how, List arguments) const {
+    if (!number()) fail(Fault::Command, "This {} belongs to a Python process that is no longer there", type_name());
     const Value found = bridge_.request(bridge_.job_, "use", {number(), how, std::move(arguments)});
     return found.truthy() ? std::optional(found.as_list().front()) : std::nullopt;
   }
 
   Bridge& bridge_;
+  std::weak_ptr<Interpreter> home_;
   List description_;
 };
 
 Value Bridge::request(Context& context, std::string_view operation, List arguments) {
   if (depth_ >= kMostDepth) fail(Fault::Recursion, "calls into Python are nested more than {} deep", kMostDepth);
   const DepthScope scope(depth_);
-  if (!interpreter_ || !interpreter_->is_usable()) {
+  if (!is_running()) {
     interpreter_ = std::make_shared<Interpreter>(str(context.option("python_executable")));
     known_data_.clear();
+    known_umask_.reset();
     known_environment_ = host::environment();
   }
   // Held here, as an inner call may replace it.
   const std::shared_ptr<Interpreter> python = interpreter_;
   const Value limit = context.option("python_timeout");
+  if (limit.truthy() && (!limit.is_number() || limit.as_float() < 0))
+    fail(Fault::Config, "`python_timeout` must be a number of seconds, not {}", repr(limit));
   double seconds_left = limit.truthy() ? limit.as_float() : INFINITY;
   send(*python, context, operation, std::move(arguments));
   while (true) {
-    const Value message = unmarshal(python->receive(seconds_left), [this](const List& description) {
-      return Value::make<RemoteObject>(*this, description);
-    });
-    const Value& type = message.as_list().at(0);
-    const Value& body = message.as_list().at(1);
-    if (type == "return") return body;
-    if (type == "raise") throw decode_error(body.as_list());
-    answer(*python, context, type.as_str(), body.as_list());
+    const std::string message = python->receive(seconds_left);
+    const std::string_view body = std::string_view(message).substr(1);
+    switch (static_cast<Sent>(message.front())) {
+      case Sent::Return: return read(body);
+      case Sent::Raise: raise(read(body).as_list());
+      case Sent::Question: answer(*python, context, body);
+    }
   }
 }
 
-void Bridge::answer(Interpreter& python, Context& context, std::string_view operation, const List& arguments) {
+Value Bridge::read(std::string_view bytes) {
+  const Value message =
+      unmarshal(bytes, [this](const List& description) { return Value::make<RemoteObject>(*this, description); });
+  if (const Value& variables = message.as_list().at(0); variables.truthy()) set_variables(variables.as_dict());
+  return message.as_list().at(1);
+}
+
+void Bridge::answer(Interpreter& python, Context& context, std::string_view question) {
   try {
-    send(python, context, "return", server_(context, operation, arguments));
+    const Value asked = read(question);
+    send(python, context, "return", server_(context, asked.as_list().at(0).as_str(), asked.as_list().at(1).as_list()));
   } catch (const Error& error) {
     if (!python.is_usable()) throw;
     send(python, context, "raise", encode(error));
@@ -121,13 +140,13 @@ void Bridge::answer(Interpreter& python, Context& context, std::string_view oper
 void Bridge::send(Interpreter& python, Context& context, std::string_view type, Value body) {
   // Encoding can compile the pillar, and so make calls of its own. Only then is it clear what is news.
   std::string encoded;
-  append_marshalled(encoded, Value::tuple({type, std::move(body)}));
+  const bool has_marks = append_marshalled(encoded, body);
   std::string message(Interpreter::kHeaderSize, '\0');
-  append_marshalled(message, Value::tuple({news(context), Value::bytes(encoded)}));
+  append_marshalled(message, Value::tuple({news(context), type, has_marks, Value::bytes(encoded)}));
   python.send(std::move(message));
 }
 
-// None if nothing has changed. Otherwise the umask and the changed environment variables.
+// None if nothing has changed. Otherwise the umask, if it is new, and the changed environment variables.
 Value Bridge::news(Context& context) {
   const List data{context.opts, context.grains, context.pillar};
   const bool is_same_data = std::ranges::equal(data, known_data_, &Value::is_same);
@@ -149,7 +168,21 @@ Value Bridge::news(Context& context) {
   known_environment_ = std::move(now);
   const mode_t mask = umask(0);
   umask(mask);
-  return Value::tuple({mask, std::move(variables)});
+  const bool is_new_mask = std::exchange(known_umask_, mask) != mask;
+  return Value::tuple({is_new_mask ? Value(mask) : Value(), std::move(variables)});
+}
+
+// What a module does to os.environ reaches the commands that Brine runs, as if the two were one process.
+void Bridge::set_variables(const Dict& variables) {
+  for (const auto& [key, value] : variables) {
+    const std::string name(key.as_str());
+    if (value.is_none()) {
+      known_environment_.erase(name);
+      unsetenv(name.c_str());
+    } else {
+      setenv(name.c_str(), (known_environment_[name] = value.as_str()).c_str(), 1);
+    }
+  }
 }
 
 void copy_changes(const Value& target, const Value& changed) {

@@ -1,10 +1,17 @@
 // Calls between Brine and Python, which nest both ways. python/brine_host/link.py is the other end.
 #pragma once
 
+#include "base/error.h"
 #include "func/context.h"
 #include "python/interpreter.h"
 
 namespace brine::python {
+
+// An exception that no Fault stands for. Its message starts with the name of its class.
+class ForeignError : public Error {
+ public:
+  explicit ForeignError(std::string message) : Error(Fault::Command, std::move(message)) {}
+};
 
 class Bridge {
  public:
@@ -16,15 +23,16 @@ class Bridge {
 
   // Starts Python if it is not running. What it raises is thrown as an Error, with its lines as the trace.
   Value request(Context& context, std::string_view operation, List arguments);
-  void stop() { interpreter_.reset(); }
-  bool is_busy() const { return depth_ > 0; }
+  bool is_running() const { return interpreter_ && interpreter_->is_usable(); }
 
  private:
   class RemoteObject;
 
   void send(Interpreter& python, Context& context, std::string_view type, Value body);
-  void answer(Interpreter& python, Context& context, std::string_view operation, const List& arguments);
+  void answer(Interpreter& python, Context& context, std::string_view question);
+  Value read(std::string_view bytes);
   Value news(Context& context);
+  void set_variables(const Dict& variables);
 
   Context& job_;
   Server server_;
@@ -35,6 +43,7 @@ class Bridge {
   const RunningState* known_state_ = nullptr;
   uint64_t known_changes_ = 0;
   std::map<std::string, std::string> known_environment_;
+  std::optional<mode_t> known_umask_;
 };
 
 // Makes the lists and dicts in `target` equal to those in `changed`, in place, so that every alias sees it.

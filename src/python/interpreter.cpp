@@ -27,7 +27,7 @@ constexpr int kLastWordsNumber = 4;
 
 constexpr int kExitPatienceMs = 2000;
 
-// The frames of a faulthandler dump that lie outside Brine's package.
+// The frames of a faulthandler dump that lie outside Brine's package and the interpreter's libraries.
 Trace frames_in(std::string_view dump) {
   Trace trace;
   const std::string own = package_folder();
@@ -37,10 +37,24 @@ Trace frames_in(std::string_view dump) {
     const Views lines = split_lines(text);
     if (location.line - 1 < lines.size()) location.line_text = lines[location.line - 1];
     location.column = location.line_text.size() - trim_left(location.line_text).size() + 1;
-    if (!path::is_within(location.path, own)) trace.push_back(std::move(location));
+    if (!path::is_within(location.path, own) && !contains(location.path, "/lib/python3"))
+      trace.push_back(std::move(location));
     return true;
   });
   return trace;
+}
+
+// What a stopped module had started would go on working, and hold the job's output open.
+void kill_descendants(pid_t parent) {
+  for (const std::string& list : host::glob(fmt::format("/proc/{}/task/*/children", parent))) {
+    const std::string children = host::try_read_file(list).value_or("");
+    for (const std::string_view number : split_words(children)) {
+      const auto child = static_cast<pid_t>(*parse_int(number));
+      kill(child, SIGSTOP);
+      kill_descendants(child);
+      kill(child, SIGKILL);
+    }
+  }
 }
 
 }  // namespace
@@ -86,6 +100,7 @@ Interpreter::~Interpreter() {
 bool Interpreter::is_usable() const { return pid_ != 0 && owner_ == getpid(); }
 
 void Interpreter::send(std::string message) {
+  if (pid_ == 0) report_end(false);
   const auto size = static_cast<uint32_t>(message.size() - kHeaderSize);
   std::memcpy(message.data(), &size, kHeaderSize);
   for (std::string_view rest = message; !rest.empty();) {
@@ -115,8 +130,8 @@ void Interpreter::fill(size_t wanted, double& seconds_left) {
     seconds_left -= std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (ready <= 0) continue;
     const ssize_t size = read(socket_.get(), block.data(), block.size());
-    if (size <= 0) report_end(false);
-    received_.append(block.data(), size);
+    if (size == 0 || (size < 0 && errno != EINTR)) report_end(false);
+    received_.append(block.data(), std::max<ssize_t>(size, 0));
   }
 }
 
@@ -132,7 +147,12 @@ int Interpreter::reap(int patience_ms) {
 
 void Interpreter::report_end(bool has_timed_out) {
   if (pid_ == 0) fail(Fault::Command, "Python ended during an inner call");
-  if (has_timed_out) kill(pid_, SIGTERM);  // It writes its stack first.
+  if (has_timed_out) {
+    kill(pid_, SIGSTOP);
+    kill_descendants(pid_);
+    kill(pid_, SIGTERM);  // It writes its stack first.
+    kill(pid_, SIGCONT);
+  }
   const int status = reap(kExitPatienceMs);
   const std::string message = has_timed_out         ? "Python took longer than `python_timeout` allows, and was stopped"
                               : WIFSIGNALED(status) ? fmt::format("Python crashed: {}", strsignal(WTERMSIG(status)))

@@ -43,51 +43,72 @@ void put_long(std::string& out, std::string_view decimal) {
   for (const uint16_t digit : digits) put(out, digit);
 }
 
-void write(std::string& out, const Value& value, int depth);
+class Writer {
+ public:
+  explicit Writer(std::string& out) : out_(out) {}
 
-void write_items(std::string& out, char code, const List& items, int depth) {
-  put_count(out, code, items.size());
-  for (const Value& item : items) write(out, item, depth + 1);
-}
-
-void write_object(std::string& out, const Value& value, int depth) {
-  if (value.as<BigInt>()) return put_long(out, repr(value));
-  if (const Set* set = value.as<Set>()) return write_items(out, '<', *set->elements(), depth);
-  const Handle* handle = value.as<Handle>();
-  if (!handle) return write(out, value.as_object().to_data(), depth + 1);
-  put_count(out, '(', 2);
-  write(out += '.', handle->number(), depth);
-}
-
-void write(std::string& out, const Value& value, int depth) {
-  if (depth > kMostNesting) fail(Fault::Recursion, "maximum recursion depth exceeded in a value for Python");
-  switch (value.kind()) {
-    case Kind::None: out += 'N'; break;
-    case Kind::Bool: out += value.is_true() ? 'T' : 'F'; break;
-    case Kind::Int:
-      std::in_range<int32_t>(value.as_int()) ? put(out += 'i', static_cast<int32_t>(value.as_int()))
-                                             : put_long(out, repr(value));
-      break;
-    case Kind::Float: put(out += 'g', value.as_float()); break;
-    case Kind::Str:
-    case Kind::Bytes:
-      put_count(out, value.is_str() && (value.is_ascii() || utf8::is_valid(value.as_str())) ? 'u' : 's',
-                value.as_str().size());
-      out += value.as_str();
-      break;
-    case Kind::Tuple:
-    case Kind::List: write_items(out, value.is_list() ? '[' : '(', value.as_list(), depth); break;
-    case Kind::Dict:
-      out += '{';
-      for (const auto& [key, item] : value.as_dict()) {
-        write(out, key, depth + 1);
-        write(out, item, depth + 1);
-      }
-      out += '0';
-      break;
-    case Kind::Object: write_object(out, value, depth);
+  void write(const Value& value, int depth) {
+    if (depth > kMostNesting) fail(Fault::Recursion, "maximum recursion depth exceeded in a value for Python");
+    switch (value.kind()) {
+      case Kind::None: out_ += 'N'; break;
+      case Kind::Bool: out_ += value.is_true() ? 'T' : 'F'; break;
+      case Kind::Int:
+        std::in_range<int32_t>(value.as_int()) ? put(out_ += 'i', static_cast<int32_t>(value.as_int()))
+                                               : put_long(out_, repr(value));
+        break;
+      case Kind::Float: put(out_ += 'g', value.as_float()); break;
+      case Kind::Str:
+      case Kind::Bytes:
+        put_count(out_, value.is_str() && (value.is_ascii() || utf8::is_valid(value.as_str())) ? 'u' : 's',
+                  value.as_str().size());
+        out_ += value.as_str();
+        break;
+      case Kind::Tuple:
+      case Kind::List: write_items(value.is_list() ? '[' : '(', value.as_list(), depth); break;
+      case Kind::Dict: write_dict(value.as_dict(), depth); break;
+      case Kind::Object: write_object(value, depth);
+    }
   }
-}
+
+  bool has_marks() const { return has_marks_; }
+
+ private:
+  void write_mark() {
+    out_ += '.';
+    has_marks_ = true;
+  }
+
+  void write_items(char code, const List& items, int depth) {
+    put_count(out_, code, items.size());
+    for (const Value& item : items) write(item, depth + 1);
+  }
+
+  void write_dict(const Dict& entries, int depth) {
+    out_ += '{';
+    if (entries.size() > 1 && entries.is_ordered()) {
+      write_mark();
+      write({}, depth);
+    }
+    for (const auto& [key, item] : entries) {
+      write(key, depth + 1);
+      write(item, depth + 1);
+    }
+    out_ += '0';
+  }
+
+  void write_object(const Value& value, int depth) {
+    if (value.as<BigInt>()) return put_long(out_, repr(value));
+    if (const Set* set = value.as<Set>()) return write_items('<', *set->elements(), depth);
+    const Handle* handle = value.as<Handle>();
+    if (!handle || !handle->number()) return write(value.as_object().to_data(), depth + 1);
+    put_count(out_, '(', 2);
+    write_mark();
+    write(handle->number(), depth);
+  }
+
+  std::string& out_;
+  bool has_marks_ = false;
+};
 
 class Reader {
  public:
@@ -115,6 +136,7 @@ class Reader {
       case '>': return Value::make<Set>(read_items(get<uint32_t>(), depth));
       case '{': {
         Dict entries;
+        entries.set_ordered(skip('.') && skip('N'));
         while (!skip('0')) {
           Value key = read(depth + 1);
           entries.set(std::move(key), read(depth + 1));
@@ -173,7 +195,11 @@ class Reader {
 
 }  // namespace
 
-void append_marshalled(std::string& out, const Value& value) { write(out, value, 0); }
+bool append_marshalled(std::string& out, const Value& value) {
+  Writer writer(out);
+  writer.write(value, 0);
+  return writer.has_marks();
+}
 
 Value unmarshal(std::string_view bytes, const std::function<Value(const List&)>& make_handle) {
   return Reader(bytes, make_handle).read(0);

@@ -37,8 +37,7 @@ void guess_names(ModuleFile& file) {
 class Collector {
  public:
   void add(const std::string& stem, const std::string& path) {
-    if (std::ranges::count(files, stem, &ModuleFile::stem) == 0)
-      guess_names(files.emplace_back(ModuleFile{path, stem}));
+    if (std::ranges::count(files, stem, &ModuleFile::stem) == 0) files.push_back({path, stem});
   }
 
   void add_folder(const std::string& folder) {
@@ -94,6 +93,7 @@ std::vector<ModuleFile> find_module_files(const Context& context, Plugin kind, c
   }
   collector.add_folder(path::join(str(context.option("extension_modules")), folder));
   for (const std::string& own : to_strings(context.option(names_of(kind).option))) collector.add_folder(own);
+  std::ranges::for_each(collector.files, guess_names);
   if (kind == Plugin::Renderer) collector.add_folder(path::join(package_folder(), "brine_host/renderers"));
   return std::move(collector.files);
 }

@@ -4,6 +4,8 @@
 
 #include "base/log.h"
 #include "func/registry.h"
+#include "host/umask.h"
+#include "python/site_modules.h"
 #include "value/order.h"
 
 namespace brine::python {
@@ -32,8 +34,17 @@ Value set(Context& context, const List& arguments) {
   return {};
 }
 
-Value call_state(Context& context, std::string_view name, const CallArgs& call) {
-  const Registered<StateDef>* state = context.registry.state(context, name);
+// A native module has no function "mod_watch". Its handlers belong to the states, one of which `sfun` names.
+Value call_state(Context& context, std::string_view name, const CallArgs& call, bool pass_over_site) {
+  const auto find = [&](std::string_view function) {
+    const Registered<StateDef>* native = pass_over_site ? built_in_state(context, function) : nullptr;
+    return native ? native : context.registry.state(context, function);
+  };
+  const Partition parts = partition(name, ".");
+  const bool is_handler = parts.after == "mod_watch";
+  const Registered<StateDef>* state =
+      find(is_handler ? fmt::format("{}.{}", parts.before, call.keywords.get("sfun")) : name);
+  if (state && is_handler && !state->def.on_watch) state = nullptr;
   if (!state || state->unavailable(context))
     fail(Fault::Key, "{}", context.registry.describe_missing(context, Plugin::State, name));
   Dict keywords = call.keywords;
@@ -42,8 +53,14 @@ Value call_state(Context& context, std::string_view name, const CallArgs& call) 
     keywords.set(state->signature().named()[i].name, call.positional[i]);
   }
   const Args args = state->signature().bind_by_name(keywords);
-  const Plan plan = state->def.plan(context, args);
-  const Outcome outcome = context.option("test").truthy() ? plan.preview() : plan.apply();
+  Outcome outcome;
+  try {
+    const Plan plan = (is_handler ? state->def.on_watch : state->def.plan)(context, args);
+    outcome = context.option("test").truthy() ? plan.preview() : plan.apply();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::Invocation) throw;
+    outcome = failed("{}", error.describe());
+  }
   ++context.changes_made();
   Dict result{{"name", keywords.get("name")},
               {"changes", outcome.changes},
@@ -53,7 +70,7 @@ Value call_state(Context& context, std::string_view name, const CallArgs& call) 
   return result;
 }
 
-// Takes the kind, the name, the arguments, the keywords, and whether to pass over the site's own code.
+// Takes the kind, the name, the arguments, the keywords, whether to pass over the site's own code, and the umask.
 // Returns the result, the arguments if it changed them, and the retcode.
 Value call(Context& context, const List& arguments) {
   const Plugin kind = plugin_named(arguments.at(0));
@@ -62,19 +79,32 @@ Value call(Context& context, const List& arguments) {
   const Value before = deep_copy(given);
   CallArgs args{arguments.at(2).as_list(), arguments.at(3).as_dict()};
   const Registered<FunctionDef>* native = arguments.at(4).truthy() ? context.registry.built_in(name, kind) : nullptr;
+  const host::UmaskScope mask(static_cast<mode_t>(arguments.at(5).as_int()));
   const int outer_retcode = std::exchange(context.retcode(), 0);
   const Value result = native                  ? native->def.run(context, native->signature().bind(std::move(args)))
-                       : kind == Plugin::State ? call_state(context, name, args)
+                       : kind == Plugin::State ? call_state(context, name, args, arguments.at(4).truthy())
                                                : context.call(kind, name, std::move(args));
   return Value::tuple({result, given == before ? Value() : given, std::exchange(context.retcode(), outer_retcode)});
 }
 
-// Loads whatever module may have it, so that Python can then look among its own.
-Value has(Context& context, const List& arguments) {
-  const Plugin kind = plugin_named(arguments.at(0));
-  if (kind != Plugin::State) return context.has_function(str(arguments.at(1)), kind);
-  const Registered<StateDef>* state = context.registry.state(context, str(arguments.at(1)));
-  return state && !state->unavailable(context);
+// Takes the kind, a module or "", and whether to count what cannot be used on this machine.
+Value names(Context& context, const List& arguments) {
+  return Value::list_of(context.registry.names(context, plugin_named(arguments.at(0)), arguments.at(1).as_str(),
+                                               arguments.at(2).truthy()));
+}
+
+// Takes the environment and a salt:// URL. Returns the path on disk and the text, or None.
+Value read_source(Context& context, const List& arguments) {
+  const std::optional<SaltUrl> url = SaltUrl::parse(arguments.at(1).as_str(), arguments.at(0).as_str());
+  const SourceRef source = url ? context.files->read(url->saltenv, url->path) : nullptr;
+  return source ? Value::tuple({source->path, source->text}) : Value();
+}
+
+// Takes the pipe of renderers, the text, its path, the variables and the environment.
+Value render(Context& context, const List& arguments) {
+  const Dict& variables = arguments.at(3).as_dict();
+  const SourceRef source = make_source(str(arguments.at(2)), str(arguments.at(1)), str(variables.get("tplfile", "")));
+  return context.renderer.render_data(context, arguments.at(0).as_str(), source, variables, arguments.at(4).as_str());
 }
 
 Value write_log(Context& /*context*/, const List& arguments) {
@@ -97,18 +127,16 @@ struct Service {
 
 constexpr Service kServices[] = {
     {"call", call},
-    {"has", has},
     {"get", get},
     {"set", set},
     {"all", [](Context& context, const List& arguments) { return data_named(context, arguments.at(0)); }},
-    {"names",
-     [](Context& context, const List& arguments) {
-       return Value::list_of(context.registry.names(context, plugin_named(arguments.at(0))));
-     }},
+    {"names", names},
     {"why_missing",
      [](Context& context, const List& arguments) {
        return Value(context.registry.describe_missing(context, plugin_named(arguments.at(0)), str(arguments.at(1))));
      }},
+    {"read_source", read_source},
+    {"render", render},
     {"log", write_log},
     {"lowest_log_level", lowest_log_level},
 };

@@ -8,4 +8,7 @@ namespace brine::python {
 // They are found through the files and options of `job`, which must outlive the result.
 std::unique_ptr<Extensions> site_modules(Context& job);
 
+// Null if Brine has no such state, whatever the site has.
+const Registered<StateDef>* built_in_state(Context& context, std::string_view name);
+
 }  // namespace brine::python

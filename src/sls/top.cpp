@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "func/registry.h"
 #include "sls/catalogue.h"
 #include "sls/renderers.h"
 #include "value/nested.h"
@@ -115,6 +116,19 @@ void add_matches(Context& context, const TopEntry& entry, Dict& matches, Problem
   }
 }
 
+std::optional<bool> ask_site_matcher(Context context, const target::Minion& minion, std::string_view type,
+                                     const Value& expression, std::string_view delimiter) {
+  const std::string name = fmt::format("{}_match.match", type);
+  const Registered<FunctionDef>* matcher = context.registry.function(context, name, Plugin::Matcher);
+  if (!matcher) return std::nullopt;
+  CallArgs args{{expression}};
+  for (const auto& [key, value] :
+       Dict{{"minion_id", minion.id}, {"delimiter", delimiter}, {"nodegroups", minion.nodegroups}}) {
+    if (matcher->signature().position_of(key.as_str())) args.keywords.set(key, value);
+  }
+  return context.call(Plugin::Matcher, name, std::move(args)).truthy();
+}
+
 }  // namespace
 
 Value TopEntry::setting(std::string_view key) const {
@@ -126,7 +140,10 @@ Value TopEntry::setting(std::string_view key) const {
 }
 
 target::Minion minion_of(const Context& context) {
-  return {str(context.option("id")), context.grains, context.pillar, context.option("nodegroups")};
+  target::Minion minion{str(context.option("id")), context.grains, context.pillar, context.option("nodegroups")};
+  if (Extensions* extensions = context.registry.extensions(); extensions && extensions->has_any(Plugin::Matcher))
+    minion.custom = std::bind_front(ask_site_matcher, context);
+  return minion;
 }
 
 Strings environments_from_base(Context& context) {
@@ -176,7 +193,7 @@ bool targets_minion(Context& context, const TopEntry& entry, Problems& problems)
   try {
     return target::matches(minion_of(context), type.is_none() ? "compound" : str(type), entry.target);
   } catch (const Error& error) {
-    problems.add(error.message(), entry.locate());
+    problems.add(error.describe(), entry.locate());
     return false;
   }
 }

@@ -5,6 +5,7 @@ namespace brine {
 // Each is defined in the file that holds its records.
 
 // Control.
+void add_stateconf_states(Registry& registry);
 
 // Files.
 void add_file_states(Registry& registry);
@@ -21,6 +22,7 @@ void add_test_states(Registry& registry);
 
 void add_states([[maybe_unused]] Registry& registry) {
   // Control.
+  add_stateconf_states(registry);
 
   // Files.
   add_file_states(registry);

@@ -98,7 +98,7 @@ class Compound {
     const size_t engine = kLetters.find(word.front());
     // The first four may name their delimiter: G;@key;value.
     const size_t at = engine < 4 && word.size() > 3 && word[2] == '@' ? 2 : 1;
-    if (engine == kLetters.npos || word.size() < 3 || word[at] != '@') return glob_match(word, minion_.id);
+    if (engine == kLetters.npos || word.size() < 3 || word[at] != '@') return matches(minion_, "glob", word);
     const std::string_view pattern = word.substr(at + 1);
     if (kTypes[engine] == "nodegroup") return in_nodegroup(pattern);
     return matches(minion_, kTypes[engine], pattern, at == 2 ? word.substr(1, 1) : ":");
@@ -115,6 +115,8 @@ class Compound {
 }  // namespace
 
 bool matches(const Minion& minion, std::string_view type, const Value& expression, std::string_view delimiter) {
+  if (const auto verdict = minion.custom ? minion.custom(minion, type, expression, delimiter) : std::nullopt)
+    return *verdict;
   if (type == "compound") return Compound(minion, words_of(expression), 0).evaluate();
   const std::string text = str(expression);
   if (type == "glob") return glob_match(text, minion.id);

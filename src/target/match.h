@@ -11,6 +11,10 @@ struct Minion {
   Value grains;
   Value pillar;
   Value nodegroups;  // The option of that name, or None.
+  // The site's own matchers, which come first. It gives nullopt for a type that the site lacks.
+  std::function<std::optional<bool>(const Minion&, std::string_view type, const Value& expression,
+                                    std::string_view delimiter)>
+      custom;
 };
 
 // `type` is glob, pcre, list, grain, grain_pcre, pillar, pillar_pcre, pillar_exact, ipcidr, nodegroup or compound.

@@ -153,7 +153,8 @@ Template::Template(const Args& args) : engine(text_if_set(args, "template").valu
 }
 
 std::string Template::render(Context& context, SourceRef source, std::string_view saltenv, Dict more_variables) const {
-  more_variables.update(variables);
+  // A Python template gets them in one dict.
+  engine == "py" ? more_variables.set("context", variables) : more_variables.update(variables);
   return context.renderer.render_text(context, engine, std::move(source), std::move(more_variables), saltenv);
 }
 

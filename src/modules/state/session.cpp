@@ -1,12 +1,40 @@
 #include "modules/state/session.h"
 
+#include "base/log.h"
 #include "engine/keywords.h"
+#include "host/files.h"
+#include "host/path.h"
 #include "modules/arguments.h"
 #include "pillar/pillar.h"
 #include "sls/top.h"
 #include "value/order.h"
 
 namespace brine::state {
+
+namespace {
+
+void sync_modules(Context& context, const Value& kinds) {
+  for (const std::string& kind : kinds.is_bool() ? Strings(kinds.is_true(), "all") : comma_list(kinds)) {
+    if (const std::string function = "saltutil.sync_" + kind; context.has_function(function)) {
+      context.call(function, {context.saltenv()});
+    } else {
+      log::warning("Invalid custom module type '{}', ignoring", kind);
+    }
+  }
+}
+
+// As in Salt, a highstate brings the cache of synced modules up to date. A module that has left the tree would
+// otherwise live on there.
+void refresh_synced_modules(Context& context, const Dict& matches) {
+  const std::string cache = path::join(str(context.option("cachedir")), "extmods");
+  if (!matches.empty() && context.option("autoload_dynamic_modules").truthy() &&
+      context.option("extension_modules") == cache && host::is_directory(cache) &&
+      context.has_function("saltutil.sync_all")) {
+    context.call("saltutil.sync_all", {matches.keys()});
+  }
+}
+
+}  // namespace
 
 Session::Session(Context& caller, const Args& args) : args_(args), context_(caller) {
   context_.state = nullptr;
@@ -20,6 +48,7 @@ Session::Session(Context& caller, const Args& args) : args_(args), context_(call
     if (Extensions* extensions = context_.registry.extensions()) extensions->use_environment(*saltenv);
     if (options.get("pillarenv_from_saltenv").truthy()) options.set("pillarenv", *saltenv);
   }
+  sync_modules(context_, args["sync_mods"]);
   if (args.given("pillarenv")) options.set("pillarenv", args.optional_text("pillarenv"));
 
   if (!args["pillar"].is_none() && !args["pillar"].is_dict()) {
@@ -64,8 +93,10 @@ HighData Session::render_top(Dict& matches) {
   Problems problems;
   matches = match_state_top(context_, problems);
   if (!problems.empty()) return {.problems = std::move(problems)};
+  refresh_synced_modules(context_, matches);
   const Strings whitelist = comma_list(args_["whitelist"]);
   for (const auto& [saltenv, names] : matches) {
+    if (Extensions* extensions = context_.registry.extensions()) extensions->use_environment(str(saltenv));
     std::erase_if(names.as_list(),
                   [&](const Value& sls) { return !whitelist.empty() && !std::ranges::count(whitelist, str(sls)); });
   }
