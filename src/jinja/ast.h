@@ -218,16 +218,12 @@ struct Stmt {
 };
 
 template <typename Node>
-Node& unboxed(Node& node) {
-  return node;
-}
-template <typename Node>
-Node& unboxed(std::unique_ptr<Node>& node) {
-  return *node;
-}
-template <typename Node>
-const Node& unboxed(const std::unique_ptr<Node>& node) {
-  return *node;
+auto& unboxed(Node& node) {
+  if constexpr (requires { *node; }) {
+    return *node;
+  } else {
+    return node;
+  }
 }
 
 struct Template {

@@ -70,7 +70,7 @@ class NamedBuiltin {
 Value map_items(const Value& value, const TemplateCall& call) {
   return Generator::from([&](List& out) {
     if (!value.truthy()) return;
-    const auto map_with = [&](auto convert) {
+    const auto map_with = [&](auto&& convert) {
       const Value items = items_of(value);
       out.reserve(items.as_list().size());
       for (size_t i = 0; i < items.as_list().size(); ++i) out.push_back(convert(items.as_list()[i]));

@@ -57,7 +57,8 @@ class Undefined final : public Object {
 };
 
 inline bool is_undefined(const Value& value) {
-  return value.is_object() && typeid(value.as_object()) == typeid(Undefined);
+  const Object* object = value.is_object() ? &value.as_object() : nullptr;
+  return object && typeid(*object) == typeid(Undefined);
 }
 // Fails if the value is undefined.
 inline void check_defined(const Value& value) {

@@ -307,8 +307,8 @@ Expr ExpressionParser::primary() {
   const uint32_t offset = current().offset;
   if (current().kind == Token::Kind::Name) {
     const std::string_view name = advance().text;
-    if (name == "true" || name == "True") return node(offset, expr::Constant{true});
-    if (name == "false" || name == "False") return node(offset, expr::Constant{false});
+    const bool is_true = name == "true" || name == "True";
+    if (is_true || name == "false" || name == "False") return node(offset, expr::Constant{is_true});
     if (name == "none" || name == "None") return node(offset, expr::Constant{});
     return node(offset, expr::Name{name});
   }
