@@ -16,7 +16,8 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(crypt REQUIRED IMPORTED_TARGET libcrypt)
 find_library(msgpack_archive libmsgpackc.a REQUIRED)  # Static, as each shared library slows every start.
 pkg_check_modules(toml REQUIRED tomlplusplus)  # Used header-only, for the same reason.
-pkg_check_modules(curl REQUIRED libcurl)  # Headers only: the library is loaded on first use.
+# Only the headers of these: the libraries are loaded on first use.
+pkg_check_modules(loaded REQUIRED libcurl libpq sqlite3)
 
 # One static library for each folder under src/. tools/check-layers holds the order that their includes must follow.
 function(brine_library name)
@@ -42,13 +43,15 @@ brine_library(jinja brine_codec brine_func brine_host)
 brine_library(target brine_func brine_host)
 brine_library(roots brine_func brine_host)
 brine_library(python brine_func brine_host)
+brine_library(store brine_codec brine_host)
+target_include_directories(brine_store SYSTEM PRIVATE ${loaded_INCLUDE_DIRS})
 brine_library(sls brine_jinja brine_target)
 brine_library(engine brine_sls)
 brine_library(pillar brine_sls brine_roots)
 brine_library(grains brine_config brine_func)
 brine_library(modules brine_engine brine_pillar brine_grains brine_python)
 brine_library(states brine_modules)
-brine_library(plugins brine_output brine_modules)
+brine_library(plugins brine_output brine_modules brine_store)
 brine_library(output brine_codec)
 brine_library(minion brine_states brine_plugins brine_python)
 brine_library(cli brine_minion brine_output)

@@ -23,6 +23,7 @@ set(CPACK_DEBIAN_BRINE_DESCRIPTION "Applies Salt's states, pillar and config, un
 set(CPACK_DEBIAN_BRINE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_BRINE_PACKAGE_DEPENDS "libcurl4, ca-certificates")  # Loaded on first use, so dpkg cannot see it.
 set(CPACK_DEBIAN_BRINE_PACKAGE_RECOMMENDS "patch, python3")
+set(CPACK_DEBIAN_BRINE_PACKAGE_SUGGESTS "gnupg, libpq5, libsqlite3-0")
 set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_EXTRA ${CMAKE_SOURCE_DIR}/cmake/debian/postinst ${CMAKE_SOURCE_DIR}/cmake/debian/prerm)
 set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 

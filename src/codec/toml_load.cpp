@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/strings.h"
+#include "base/utf8.h"
 #include "codec/toml.h"
 
 namespace brine::toml {
@@ -60,6 +62,17 @@ Value load(std::string_view text) {
   } catch (const ::toml::parse_error& error) {
     fail(Fault::Render, "{} (line {} column {})", error.description(), error.source().begin.line,
          error.source().begin.column);
+  }
+}
+
+Value load(const Rendered& rendered) {
+  try {
+    return convert_table(::toml::parse(rendered.text));
+  } catch (const ::toml::parse_error& error) {
+    const Views lines = split(rendered.text, "\n");
+    const std::string_view line = lines.at(std::clamp<size_t>(error.source().begin.line, 1, lines.size()) - 1);
+    const size_t offset = line.data() - rendered.text.data() + utf8::offset_of(line, error.source().begin.column - 1);
+    throw Error(Error(Fault::Render, std::string(error.description())).at(rendered.map.locate(offset)));
   }
 }
 

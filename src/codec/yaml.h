@@ -10,6 +10,7 @@ enum class Mappings {
   Plain,
   Ordered,      // See Dict::is_ordered.
   LastKeyWins,  // Plain, and a key may be repeated.
+  Aggregating,  // Salt's yamlex: ordered, with repeated keys and the tags !aggregate and !reset.
 };
 
 // Fails with Fault::Render. The second form adds the place in the user's file.

@@ -6,6 +6,8 @@
 #include "codec/yaml.h"
 #include "codec/yaml_events.h"
 #include "codec/yaml_scalar.h"
+#include "value/nested.h"
+#include "value/order.h"
 
 namespace brine::yaml {
 namespace {
@@ -14,13 +16,6 @@ namespace {
 constexpr size_t kMostAliasedNodes = 10'000'000;
 
 std::string_view text_of(const yaml_char_t* text) { return text ? reinterpret_cast<const char*>(text) : ""; }
-
-// "tag:yaml.org,2002:str" is "str". Any other tag is returned whole.
-std::string short_tag(const yaml_char_t* tag) {
-  constexpr std::string_view kStandard = "tag:yaml.org,2002:";
-  const std::string_view text = text_of(tag);
-  return std::string(text.starts_with(kStandard) ? text.substr(kStandard.size()) : text);
-}
 
 class Loader {
  public:
@@ -56,12 +51,37 @@ class Loader {
     const size_t nodes_before = nodes_++;
     const bool is_scalar = event.type == YAML_SCALAR_EVENT;
     const bool is_mapping = event.type == YAML_MAPPING_START_EVENT;
+    const bool aggregates = has_yamlex_tag("!aggregate");
     const std::string anchor(text_of(is_scalar    ? event.data.scalar.anchor
                                      : is_mapping ? event.data.mapping_start.anchor
                                                   : event.data.sequence_start.anchor));
     Value value = is_scalar ? scalar() : is_mapping ? mapping(depth) : sequence(depth);
+    if (aggregates) value = as_aggregate(value);
     if (!anchor.empty()) anchors_[anchor] = {value, nodes_ - nodes_before};
     return value;
+  }
+
+  const yaml_char_t* written_tag() const {
+    const yaml_event_t& event = events_.current();
+    if (event.type == YAML_SCALAR_EVENT) return event.data.scalar.tag;
+    if (event.type == YAML_MAPPING_START_EVENT) return event.data.mapping_start.tag;
+    return event.type == YAML_SEQUENCE_START_EVENT ? event.data.sequence_start.tag : nullptr;
+  }
+
+  bool has_yamlex_tag(std::string_view name) const {
+    return mappings_ == Mappings::Aggregating && text_of(written_tag()) == name;
+  }
+
+  // The tag that says what the current node is: "str" for tag:yaml.org,2002:str, or nothing.
+  std::string type_tag() const {
+    constexpr std::string_view kStandard = "tag:yaml.org,2002:";
+    const std::string_view text = text_of(written_tag());
+    if (text == "!" || has_yamlex_tag("!aggregate") || has_yamlex_tag("!reset")) return "";
+    return std::string(text.starts_with(kStandard) ? text.substr(kStandard.size()) : text);
+  }
+
+  static Value as_aggregate(const Value& value) {
+    return (value.is_dict() ? value : Value(listify(value))).mark_aggregate();
   }
 
   Value alias() {
@@ -82,8 +102,8 @@ class Loader {
   Value scalar() {
     const auto& scalar = events_.current().data.scalar;
     const std::string_view text = events_.scalar();
-    if (scalar.tag && text_of(scalar.tag) != "!") return tagged_scalar(short_tag(scalar.tag), text);
-    std::optional<Value> typed = scalar.plain_implicit ? resolve_plain(text) : std::nullopt;
+    if (scalar.tag && !type_tag().empty()) return tagged_scalar(type_tag(), text);
+    std::optional<Value> typed = scalar.style == YAML_PLAIN_SCALAR_STYLE ? resolve_plain(text) : std::nullopt;
     // With a sign, Salt's dialect reads a leading zero as the standard does.
     if (reads_octal && typed && typed->is_int() && text.starts_with('0'))
       typed = resolve_plain("+" + std::string(text));
@@ -110,8 +130,8 @@ class Loader {
   }
 
   Value sequence(int depth) {
-    const std::string tag = short_tag(events_.current().data.sequence_start.tag);
-    if (!tag.empty() && tag != "!" && tag != "seq" && tag != "omap" && tag != "pairs") reject_tag(tag);
+    const std::string tag = type_tag();
+    if (!tag.empty() && tag != "seq" && tag != "omap" && tag != "pairs") reject_tag(tag);
     List items;
     while (events_.next() != YAML_SEQUENCE_END_EVENT) {
       items.push_back(node(depth + 1));
@@ -124,8 +144,8 @@ class Loader {
   }
 
   Value mapping(int depth) {
-    const std::string tag = short_tag(events_.current().data.mapping_start.tag);
-    if (!tag.empty() && tag != "!" && tag != "map" && tag != "omap" && tag != "set") reject_tag(tag);
+    const std::string tag = type_tag();
+    if (!tag.empty() && tag != "map" && tag != "omap" && tag != "set") reject_tag(tag);
     Dict own;
     Dict inherited;
     while (events_.next() != YAML_MAPPING_END_EVENT) {
@@ -133,13 +153,22 @@ class Loader {
       const yaml_event_t& event = events_.current();
       const bool merges =
           event.type == YAML_SCALAR_EVENT && event.data.scalar.plain_implicit && events_.scalar() == "<<";
+      // On a key, both of yamlex's tags are about its value.
+      const bool resets = has_yamlex_tag("!reset");
+      const bool aggregates = has_yamlex_tag("!aggregate");
       Value key = node(depth + 1);
+      if (aggregates && key.is_list() && key.truthy()) key = key.as_list().front();
       if (key.is_dict() || key.is_list()) {
         events_.fail_at(position, "found unacceptable key: a mapping or list, perhaps from double curly braces");
       }
       events_.next();
       if (merges) {
         inherit(inherited, node(depth + 1), position);
+        continue;
+      }
+      if (mappings_ == Mappings::Aggregating) {
+        const Value value = aggregates ? as_aggregate(node(depth + 1)) : node(depth + 1);
+        own.set(key, resets ? value : aggregate(own.get(key), value));
         continue;
       }
       const size_t size = own.size();
@@ -149,7 +178,7 @@ class Loader {
       }
     }
     if (!inherited.empty()) own = with_inherited(own, inherited);
-    own.set_ordered(mappings_ == Mappings::Ordered);
+    own.set_ordered(mappings_ == Mappings::Ordered || mappings_ == Mappings::Aggregating);
     return tag == "set" ? Value(own.keys()) : Value(std::move(own));
   }
 

@@ -11,6 +11,8 @@ namespace {
 
 // clang-format off
 constexpr std::string_view kHonoured[] = {
+    "decrypt_pillar=[]", "decrypt_pillar_delimiter=':'", "decrypt_pillar_default='gpg'",
+    "decrypt_pillar_renderers=['gpg']", "gpg_decrypt_must_succeed=True", "master_tops_first=False",
     "module_dirs=[]", "returner_dirs=[]", "grains_dirs=[]", "states_dirs=[]", "render_dirs=[]", "outputter_dirs=[]",
     "utils_dirs=[]", "providers={}", "disable_returners=[]", "autoload_dynamic_modules=True", "clean_dynamic_modules=True",
     "extmod_whitelist={}", "extmod_blacklist={}", "python_executable='/usr/bin/python3'", "python_timeout=3600",
@@ -49,8 +51,8 @@ constexpr std::string_view kWithoutEffect[] = {
     "pillar_cache_ttl=3600", "pillar_cache_backend='disk'", "request_channel_timeout=60", "request_channel_tries=3",
     "gpg_cache=False", "gpg_cache_ttl=86400", "gpg_cache_backend='disk'", "startup_states=''", "sls_list=[]",
     "start_event_grains=[]", "top_file=''", "file_recv=False", "file_recv_max_size=100",
-    "on_demand_ext_pillar=['libvirt', 'virtkey']", "decrypt_pillar_delimiter=':'", "decrypt_pillar_default='gpg'",
-    "decrypt_pillar_renderers=['gpg']", "gpg_decrypt_must_succeed=True", "roots_update_interval=60",
+    "on_demand_ext_pillar=['libvirt', 'virtkey']",
+    "roots_update_interval=60",
     "gitfs_update_interval=60", "git_pillar_update_interval=60", "hgfs_update_interval=60",
     "minionfs_update_interval=60", "s3fs_update_interval=60", "svnfs_update_interval=60",
     "git_pillar_base='master'", "git_pillar_branch='master'", "git_pillar_env=''", "git_pillar_fallback=''",
@@ -83,7 +85,7 @@ constexpr std::string_view kWithoutEffect[] = {
     "reactor_refresh_interval=60", "reactor_worker_threads=10", "reactor_worker_hwm=10000", "engines=[]",
     "tcp_keepalive=True", "tcp_keepalive_idle=300", "tcp_keepalive_cnt=-1", "tcp_keepalive_intvl=-1",
     "modules_max_memory=-1", "grains_refresh_every=0", "keysize=2048", "transport='zeromq'", "auth_timeout=5",
-    "auth_tries=7", "auth_retries=0", "master_tries=-1", "master_tops_first=False", "auth_safemode=False",
+    "auth_tries=7", "auth_retries=0", "master_tries=-1", "auth_safemode=False",
     "random_master=False", "cluster_mode=False", "restart_on_error=False", "ping_interval=0", "username=None",
     "password=None", "zmq_filtering=False", "zmq_monitor=True", "cache_sreqs=True", "cmd_safe=True",
     "event_match_type='startswith'", "minion_restart_command=[]", "pub_ret=True", "minion_jid_queue_hwm=100",
@@ -96,10 +98,9 @@ constexpr std::string_view kWithoutEffect[] = {
 
 // These change what Salt does, and Brine lacks them. None stands for an option that is unset by default.
 constexpr std::string_view kRefused[] = {
-    "id_function={}", "use_master_when_local=False", "fileserver_backend=['roots']", "decrypt_pillar=[]",
-   
+    "id_function={}", "use_master_when_local=False", "fileserver_backend=['roots']",
     "snapper_states=False", "sudo_user=''", "fips_mode=False", "log_rotate_max_bytes=0",
-    "ext_pillar=None", "master_tops=None", "return=None", "module_executors=None",
+    "return=None", "module_executors=None",
 };
 // clang-format on
 

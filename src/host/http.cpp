@@ -1,13 +1,13 @@
 #include "host/http.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <exception>
 
 #include "base/error.h"
 #include "base/version.h"
+#include "host/library.h"
 #include "host/url.h"
 #include "value/order.h"
 
@@ -18,28 +18,23 @@ constexpr long kMostRedirects = 10;
 // A body that is kept in memory. One that goes to a sink is bounded by `http_max_body` alone.
 constexpr int64_t kMostBytesHeld = int64_t{1} << 30;
 
-template <typename Function>
-Function* curl_function(const char* name) {
-  static void* const library = ::dlopen("libcurl.so.4", RTLD_LAZY | RTLD_LOCAL);
-  void* const function = library ? ::dlsym(library, name) : nullptr;
-  if (!function) fail(Fault::Command, "Downloads need libcurl.so.4, which cannot be loaded");
-  return reinterpret_cast<Function*>(function);
-}
-
 struct Curl {
-  decltype(curl_easy_init)* init = curl_function<decltype(curl_easy_init)>("curl_easy_init");
-  decltype(curl_easy_cleanup)* cleanup = curl_function<decltype(curl_easy_cleanup)>("curl_easy_cleanup");
-  decltype(curl_easy_setopt)* set = curl_function<decltype(curl_easy_setopt)>("curl_easy_setopt");
-  decltype(curl_easy_perform)* perform = curl_function<decltype(curl_easy_perform)>("curl_easy_perform");
-  decltype(curl_easy_strerror)* describe = curl_function<decltype(curl_easy_strerror)>("curl_easy_strerror");
-  decltype(curl_slist_append)* append = curl_function<decltype(curl_slist_append)>("curl_slist_append");
-  decltype(curl_slist_free_all)* free_list = curl_function<decltype(curl_slist_free_all)>("curl_slist_free_all");
+  host::Library library{"libcurl.so.4"};
+  BRINE_LOADED(library, curl_easy_init);
+  BRINE_LOADED(library, curl_easy_cleanup);
+  BRINE_LOADED(library, curl_easy_setopt);
+  BRINE_LOADED(library, curl_easy_perform);
+  BRINE_LOADED(library, curl_easy_strerror);
+  BRINE_LOADED(library, curl_slist_append);
+  BRINE_LOADED(library, curl_slist_free_all);
 };
 
 class Transfer {
  public:
   explicit Transfer(const Request& request)
-      : request_(request), handle_(curl_.init(), curl_.cleanup), header_list_(nullptr, curl_.free_list) {}
+      : request_(request),
+        handle_(curl_.curl_easy_init(), curl_.curl_easy_cleanup),
+        header_list_(nullptr, curl_.curl_slist_free_all) {}
 
   Response run() {
     set_route();
@@ -49,13 +44,13 @@ class Transfer {
     set(CURLOPT_HEADERDATA, this);
     set(CURLOPT_WRITEFUNCTION, &relay<&Transfer::take_body>);
     set(CURLOPT_WRITEDATA, this);
-    const CURLcode code = curl_.perform(handle_.get());
+    const CURLcode code = curl_.curl_easy_perform(handle_.get());
     if (failure_) std::rethrow_exception(failure_);
     if (code != CURLE_OK) {
       response_.status = 0;
       // Python's name for it, which people search for.
       if (code == CURLE_PEER_FAILED_VERIFICATION) response_.error = "[SSL: CERTIFICATE_VERIFY_FAILED] ";
-      response_.error += redact_url(detail_[0] ? detail_ : curl_.describe(code));
+      response_.error += redact_url(detail_[0] ? detail_ : curl_.curl_easy_strerror(code));
     } else if (response_.status >= 300) {
       response_.error = fmt::format("HTTP {}: {}", response_.status, reason_);
     }
@@ -65,8 +60,8 @@ class Transfer {
  private:
   template <typename T>
   void set(CURLoption option, T value) {
-    const CURLcode code = curl_.set(handle_.get(), option, value);
-    if (code != CURLE_OK) fail(Fault::Command, "libcurl: {}", curl_.describe(code));
+    const CURLcode code = curl_.curl_easy_setopt(handle_.get(), option, value);
+    if (code != CURLE_OK) fail(Fault::Command, "libcurl: {}", curl_.curl_easy_strerror(code));
   }
   void set_text(CURLoption option, const std::optional<std::string>& text) {
     if (text) set(option, text->c_str());
@@ -110,7 +105,7 @@ class Transfer {
     for (const auto& [name, value] : request_.headers) {
       // "Name;" is libcurl's spelling of an empty header.
       const std::string line = value.empty() ? name + ";" : name + ": " + value;
-      header_list_.reset(curl_.append(header_list_.release(), one_line(line).c_str()));
+      header_list_.reset(curl_.curl_slist_append(header_list_.release(), one_line(line).c_str()));
     }
     set(CURLOPT_HTTPHEADER, header_list_.get());
   }

@@ -99,7 +99,7 @@ Rendered Session::run() {
 std::optional<Value> Session::global(const Value& name) {
   if (const Value* found = request_.variables.find(name)) return *found;
   if (const Value* found = globals_.find(name)) return *found;
-  if (name == "salt") return globals_.ensure(name, make_salt(*this));
+  if (name == "salt" || name == "__salt__") return globals_.ensure(name, make_salt(*this));
   const Filter* function = find_global(name.as_str());
   return function ? std::optional(globals_.ensure(name, Value::make<GlobalFunction>(*function))) : std::nullopt;
 }

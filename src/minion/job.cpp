@@ -4,6 +4,7 @@
 
 #include "grains/grains.h"
 #include "modules/modules.h"
+#include "modules/sdb.h"
 #include "pillar/pillar.h"
 #include "plugins/plugins.h"
 #include "python/site_modules.h"
@@ -36,6 +37,7 @@ Job::Job(Dict options)
   // Filled in place, as each of the two is made from a context that holds both.
   context_.grains = Dict();
   context_.pillar = Dict();
+  resolve_sdb_options(context_);
   context_.grains.as_dict() = load_grains(context_.opts, custom_grains(context_)).as_dict();
   context_.pillar.as_dict() = deferred_pillar(context_).as_dict();
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "func/registry.h"
+#include "modules/sdb.h"
 #include "value/literal.h"
 #include "value/nested.h"
 
@@ -35,12 +36,6 @@ List layers(Context& context, const Args& args, bool with_grains = true) {
   return all;
 }
 
-Value refusing_sdb(const Value& value) {
-  if (value.is_str() && value.as_str().starts_with("sdb://"))
-    fail(Fault::Unsupported, "Brine does not support sdb: {}", value);
-  return value;
-}
-
 Value get(Context& context, const Args& args) {
   const std::string delimiter = args.text("delimiter");
   List sources = layers(context, args);
@@ -57,7 +52,7 @@ Value get(Context& context, const Args& args) {
     sources = {std::move(merged)};
   }
   for (const Value& layer : sources) {
-    if (const std::optional<Value> found = traverse(layer, args["key"], delimiter)) return refusing_sdb(*found);
+    if (const std::optional<Value> found = traverse(layer, args["key"], delimiter)) return resolve_sdb(context, *found);
   }
   return args["default"];
 }

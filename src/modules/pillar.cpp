@@ -56,7 +56,7 @@ Value item(Context& context, const Args& args) {
 }
 
 Value items(Context& context, const Args& args) {
-  const Value pillar = pillar_for(context, args, args["pillar"]);
+  const Value pillar = pillar_for(context, args, pillar_overrides(context, args));
   if (pillar.as_dict().contains("_errors")) context.retcode() = 1;
   return args.rest().empty() ? pillar.as_dict() : pick(pillar, args.rest(), "", ":");
 }
@@ -106,7 +106,7 @@ constexpr Param kGetParams[] = {
     kUnmask};
 constexpr Param kItemsParams[] = {{"*args", "Only these keys."},
                                   {"pillar=None", "Values to merge over the pillar."},
-                                  {"pillar_enc=None", "Renderer that decrypts `pillar`.", Support::Refused},
+                                  {"pillar_enc=None", "Renderer that decrypts `pillar`, such as gpg."},
                                   kPillarenv,
                                   kSaltenv,
                                   kUnmask};

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/version.h"
+#include "codec/yaml.h"
+#include "pillar/external.h"
 #include "roots/local_roots.h"
 #include "sls/catalogue.h"
 #include "sls/renderers.h"
@@ -19,10 +21,7 @@ constexpr size_t kMostIncludeDepth = 100;
 
 class PillarCompiler {
  public:
-  PillarCompiler(const Context& context, const Dict& overrides)
-      : context_(context),
-        strategy_(str(context.option("pillar_source_merging_strategy"))),
-        merges_lists_(context.option("pillar_merge_lists").truthy()) {
+  PillarCompiler(const Context& context, const Dict& overrides) : context_(context) {
     context_.files = std::make_shared<LocalRoots>(context.opts.as_dict(), "pillar_roots");
     context_.pillar = deep_copy(overrides);  // Each file sees what the ones before it set.
     context_.state = nullptr;
@@ -34,20 +33,17 @@ class PillarCompiler {
 
   Dict compile(const Dict& overrides) {
     Dict& pillar = context_.pillar.as_dict();
-    for (const auto& [saltenv, names] : matches()) {
-      for (const auto& [pattern, may_be_missing] : names.as_dict()) {
-        for (const std::string& sls : expand_sls(*context_.files, str(saltenv), str(pattern))) {
-          if (may_be_missing.truthy() && !find_sls(*context_.files, str(saltenv), sls)) continue;
-          merge(pillar, render({sls, str(saltenv)}));
-          ++context_.changes_made();
-        }
-      }
-    }
+    const bool external_first = context_.option("ext_pillar_first").truthy();
+    if (external_first) add_external_pillar(context_, problems_);
+    add_files();
+    merge(pillar, deep_copy(overrides).as_dict());
+    if (!external_first) add_external_pillar(context_, problems_);
     if (context_.option("pillar_opts").truthy()) {
       pillar.set("master", deep_copy(context_.opts));
       pillar.at("master").as_dict().set("saltversion", kSaltVersion);
     }
     merge(pillar, deep_copy(overrides).as_dict());
+    decrypt_pillar_keys(context_, problems_);
     if (!problems_.empty()) pillar.set("_errors", problems_.all());
     return std::move(pillar);
   }
@@ -59,11 +55,23 @@ class PillarCompiler {
     Dict defaults;
   };
 
-  void merge(Dict& target, const Dict& source) const { merge_into(target, source, strategy_, merges_lists_); }
+  void merge(Dict& target, const Dict& source) const { merge_pillar(context_, target, source); }
+
+  void add_files() {
+    for (const auto& [saltenv, names] : matches()) {
+      for (const auto& [pattern, may_be_missing] : names.as_dict()) {
+        for (const std::string& sls : expand_sls(*context_.files, str(saltenv), str(pattern))) {
+          if (may_be_missing.truthy() && !find_sls(*context_.files, str(saltenv), sls)) continue;
+          merge(context_.pillar.as_dict(), render({sls, str(saltenv)}));
+          ++context_.changes_made();
+        }
+      }
+    }
+  }
 
   std::vector<TopEntry> top_entries() {
     Strings environments = environments_from_base(context_);
-    if (strategy_ == "none") environments = {context_.saltenv()};
+    if (context_.option("pillar_source_merging_strategy") == "none") environments = {context_.saltenv()};
     if (only_saltenv_.truthy()) environments = {str(only_saltenv_)};
     std::vector<TopEntry> entries;
     for (const std::string& saltenv : environments) {
@@ -176,8 +184,7 @@ class PillarCompiler {
   }
 
   Context context_;
-  std::string strategy_;
-  bool merges_lists_;
+
   Value only_saltenv_;
   Problems problems_;
   std::vector<SourceRef> open_;
@@ -189,6 +196,19 @@ class PillarCompiler {
 
 Dict compile_pillar(const Context& context, const Dict& overrides) {
   return PillarCompiler(context, overrides).compile(overrides);
+}
+
+Dict pillar_overrides(Context& context, const Args& args) {
+  Value given = args["pillar"];
+  if (given.truthy() && args.flag("pillar_enc")) {
+    given = decrypt_pillar_data(context, deep_copy(given), ascii_lower(args.text("pillar_enc")),
+                                {{"translate_newlines", true}});
+    if (given.is_str()) given = yaml::load(given.as_str());
+  }
+  if (!given.is_none() && !given.is_dict()) {
+    Args::reject("pillar", "Pillar data must be formatted as a dictionary, unless pillar_enc is specified.");
+  }
+  return given.is_none() ? Dict() : given.as_dict();
 }
 
 Value deferred_pillar(const Context& context, Dict overrides) {

@@ -8,6 +8,13 @@ namespace brine {
 void add_python_utils(Registry& registry);
 
 // Sources of data.
+void add_command_sources(Registry& registry);
+void add_file_tree_sources(Registry& registry);
+void add_gpg_renderer(Registry& registry);
+void add_http_sources(Registry& registry);
+void add_sdb_drivers(Registry& registry);
+void add_sql_sources(Registry& registry);
+void add_stack_source(Registry& registry);
 
 // Returners.
 
@@ -15,6 +22,13 @@ void add_plugins(Registry& registry) {
   add_python_utils(registry);
 
   // Sources of data.
+  add_command_sources(registry);
+  add_file_tree_sources(registry);
+  add_gpg_renderer(registry);
+  add_http_sources(registry);
+  add_sdb_drivers(registry);
+  add_sql_sources(registry);
+  add_stack_source(registry);
 
   // Returners.
 }

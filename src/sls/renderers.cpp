@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "codec/json.h"
+#include "codec/toml.h"
 #include "codec/yaml.h"
 #include "func/registry.h"
 #include "host/path.h"
@@ -59,7 +60,9 @@ Strings stages_of(const Source& source, std::string_view default_pipe) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   const bool has_shebang = text.starts_with("#!") && !text.starts_with("#!/");
   const std::string_view pipe = trim(has_shebang ? partition(text.substr(2), "\n").before : default_pipe);
-  if (pipe == "yaml_jinja" || pipe == "json_jinja") return {"jinja", std::string(pipe.substr(0, 4))};
+  // The old names, such as yaml_jinja, are back to front.
+  if (const auto [format, engine, is_old] = partition(pipe, "_"); engine == "jinja" || engine == "mako")
+    return {std::string(engine), std::string(format)};
   Strings stages;
   for (const std::string_view stage : split(pipe, "|")) stages.emplace_back(trim(stage));
   return stages;
@@ -86,15 +89,24 @@ class Pipeline {
     const auto [name, argline, has_argline] = partition(stage, " ");
     if (!is_allowed(std::string(name))) reject("The renderer '{}' is disallowed by configuration", stage);
     const std::string function = fmt::format("{}.render", name);
-    if (context_.has_function(function, Plugin::Renderer)) return run_plugin(function, trim(argline));
+    try {
+      if (context_.has_function(function, Plugin::Renderer)) return run_plugin(function, trim(argline));
+    } catch (Error& error) {
+      // A renderer of data may blame a path of keys in it.
+      if (document_ && error.trace().empty())
+        error.at(document_->locate(to_strings(Value::list_of(split(error.argument(), ":")))));
+      throw;
+    }
     if (document_) reject("The renderer '{}' takes text, but the one before it gives data", stage);
     if (stage == "jinja") {
       // Positions in a second template pass can only be those of the text that the first one made.
       const SourceRef input = text_ ? make_source(source_->path + " (rendered)", text_->text, source_->name) : source_;
       text_ = jinja::render(context_, {input, variables_, saltenv_, variables_.get("sls").truthy()});
       log::debug("Rendered data from file: {}:\n{}", source_->path, text_->text);
-    } else if (stage == "yaml") {
-      keep(yaml::load(text(), yaml::Mappings::Ordered));
+    } else if (stage == "yaml" || stage == "yamlex") {
+      keep(yaml::load(text(), stage == "yaml" ? yaml::Mappings::Ordered : yaml::Mappings::Aggregating));
+    } else if (stage == "toml") {
+      keep(toml::load(text()));
     } else if (stage == "json") {
       std::string& json = text().text;
       // Blanked rather than cut, so that positions stay true.
@@ -179,7 +191,7 @@ Value Renderers::render_data(Context& context, std::string_view default_pipe, So
 }
 
 Strings Renderers::names(Context& context) {
-  Strings all{"jinja", "json", "yaml"};
+  Strings all{"jinja", "json", "toml", "yaml", "yamlex"};
   for (const std::string& function : context.registry.names(context, Plugin::Renderer)) {
     if (function.ends_with(".render")) all.emplace_back(partition(function, ".").before);
   }

@@ -129,6 +129,25 @@ std::optional<bool> ask_site_matcher(Context context, const target::Minion& mini
   return context.call(Plugin::Matcher, name, std::move(args)).truthy();
 }
 
+// Adds what each system in the `master_tops` option says.
+void add_external_matches(Context& context, Dict& matches, Problems& problems) {
+  const Value systems = context.option("master_tops");
+  for (const Value& name : systems.truthy() ? iterate(systems) : List()) {
+    try {
+      const Value found = context.call(Plugin::Top, fmt::format("{}.top", name),
+                                       {{}, {{"opts", context.opts}, {"grains", context.grains}}});
+      for (const auto& [saltenv, names] : found.truthy() ? found.as_dict() : Dict()) {
+        if (context.option("saltenv").truthy() && context.option("saltenv") != saltenv) continue;
+        const List own = listify(matches.get(saltenv));
+        matches.set(saltenv, context.option("master_tops_first").truthy() ? with_missing_items(listify(names), own)
+                                                                          : with_missing_items(own, listify(names)));
+      }
+    } catch (const Error& error) {
+      problems.add(fmt::format("Top function {} failed: {}", name, error.describe()));
+    }
+  }
+}
+
 }  // namespace
 
 Value TopEntry::setting(std::string_view key) const {
@@ -204,6 +223,7 @@ Dict match_state_top(Context& context, Problems& problems) {
   for (const TopEntry& entry : merged_state_top(context, problems)) {
     if (!only.truthy() || str(only) == entry.saltenv) add_matches(context, entry, matches, problems);
   }
+  add_external_matches(context, matches, problems);
   return matches;
 }
 

@@ -125,6 +125,17 @@ List with_missing_items(const List& items, const List& more) {
   return all;
 }
 
+Value aggregate(const Value& earlier, const Value& later) {
+  const bool joins = earlier.is_aggregate() && later.is_aggregate();
+  if (joins && earlier.is_list() && later.is_list())
+    return Value(with_missing_items(earlier.as_list(), later.as_list())).mark_aggregate();
+  if (!earlier.is_dict() || !later.is_dict()) return later;
+  const Value result = Dict((joins ? earlier : later).as_dict());
+  for (const auto& [key, value] : later.as_dict())
+    result.as_dict().set(key, aggregate(earlier.as_dict().get(key), value));
+  return later.is_aggregate() ? result.mark_aggregate() : result;
+}
+
 void update_nested(Dict& target, const Dict& source, bool merge_lists) { update_at(target, source, merge_lists, 0); }
 
 void merge_into(Dict& target, const Dict& source, std::string_view strategy, bool merge_lists) {
@@ -137,8 +148,7 @@ void merge_into(Dict& target, const Dict& source, std::string_view strategy, boo
   } else if (strategy == "smart" || strategy == "recurse" || strategy == "none") {
     update_nested(target, source, merge_lists && strategy != "none");
   } else if (strategy == "aggregate") {
-    // Only values that the yamlex renderer has tagged aggregate below the top level.
-    target.update(source);
+    for (const auto& [key, value] : source) target.set(key, aggregate(target.get(key), value));
   } else {
     fail(Fault::Value, "Unknown merging strategy '{}'", strategy);
   }

@@ -15,6 +15,9 @@ void update_nested(Dict& target, const Dict& source, bool merge_lists = false);
 // A copy of `items`, followed by those of `more` that it lacks.
 List with_missing_items(const List& items, const List& more);
 
+// What yamlex makes of two values for one key: both together if both are aggregates, else the later.
+Value aggregate(const Value& earlier, const Value& later);
+
 // By one of Salt's strategies: smart, recurse, list, overwrite, aggregate or none. The second form makes a new dict.
 void merge_into(Dict& target, const Dict& source, std::string_view strategy = "smart", bool merge_lists = false);
 Dict merge(const Dict& first, const Dict& second, std::string_view strategy = "smart", bool merge_lists = false);

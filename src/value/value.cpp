@@ -69,10 +69,11 @@ Value copy(const Value& value, int depth) {
   if (value.is_dict()) {
     Dict entries = value.as_dict();
     for (Dict::Entry& entry : entries) entry.value = copy(entry.value, depth + 1);
-    return entries;
+    return value.is_aggregate() ? Value(std::move(entries)).mark_aggregate() : std::move(entries);
   }
   List items = value.as_list();
   for (Value& item : items) item = copy(item, depth + 1);
+  if (value.is_aggregate()) return Value(std::move(items)).mark_aggregate();
   return value.is_tuple() ? Value::tuple(std::move(items)) : Value(std::move(items));
 }
 

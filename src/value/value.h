@@ -30,6 +30,7 @@ namespace detail {
 
 struct Cell {
   uint32_t references = 1;
+  bool is_aggregate = false;
 };
 
 // Followed in memory by its bytes and a NUL.
@@ -132,6 +133,12 @@ class Value {
   // Whether a Str can be indexed by byte.
   bool is_ascii() const;
   std::string_view type_name() const;
+  // Whether a list or dict was tagged !aggregate in yamlex, so that merging adds to it instead of replacing it.
+  bool is_aggregate() const { return has_cell() && data_.cell->is_aggregate; }
+  const Value& mark_aggregate() const {
+    if (is_list() || is_dict()) data_.cell->is_aggregate = true;
+    return *this;
+  }
   // Python's `is`.
   bool is_same(const Value& other) const { return kind_ == other.kind_ && data_.integer == other.data_.integer; }
   // Fails with Fault::Type for a list or dict.

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import tempfile
 import textwrap
 import time
 from pathlib import Path
@@ -118,3 +120,24 @@ class Site:
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server on loopback, with a user, password and database that are all `salt`. Yields a way to run SQL."""
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    folder = Path(tempfile.mkdtemp())
+    shutil.chown(folder, "postgres")
+
+    def run(*command):
+        return subprocess.check_output(command, user="postgres", cwd=folder, text=True)
+
+    def sql(statement, database="salt"):
+        return run(programs / "psql", "-h", folder, "-XAtqc", statement, database).strip()
+
+    run(programs / "initdb", "--no-sync", "--auth-host=scram-sha-256", "--auth-local=trust", "-E", "UTF8", "data")
+    run(programs / "pg_ctl", "-D", "data", "-l", "log", "-o", f"-h 127.0.0.1 -k {folder} -F", "start")
+    sql("CREATE USER salt SUPERUSER PASSWORD 'salt'", "postgres")
+    sql("CREATE DATABASE salt", "postgres")
+    yield sql
+    run(programs / "pg_ctl", "-D", "data", "-m", "immediate", "stop")

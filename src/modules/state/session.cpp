@@ -51,10 +51,7 @@ Session::Session(Context& caller, const Args& args) : args_(args), context_(call
   sync_modules(context_, args["sync_mods"]);
   if (args.given("pillarenv")) options.set("pillarenv", args.optional_text("pillarenv"));
 
-  if (!args["pillar"].is_none() && !args["pillar"].is_dict()) {
-    Args::reject("pillar", "Pillar data must be formatted as a dictionary, unless pillar_enc is specified.");
-  }
-  if (args["pillar"].truthy()) pillar_overrides_ = args["pillar"].as_dict();
+  pillar_overrides_ = pillar_overrides(context_, args);
   if (!pillar_overrides_.empty() || options.get("pillarenv") != caller.option("pillarenv")) {
     context_.pillar = deferred_pillar(context_, pillar_overrides_);
   }

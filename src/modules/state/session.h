@@ -23,7 +23,7 @@ inline constexpr Param kCommonParams[] = {
     {"terse=False", "Leave out states that succeeded with no change."},
     {"state_events=None", "There is no master to send events to.", Support::NoEffect},
     {"sync_mods=None", "Kinds of module, or `all`, to copy as saltutil.sync_all does. They work without it."},
-    {"pillar_enc=None", "Renderer that decrypts `pillar`.", Support::Refused},
+    {"pillar_enc=None", "Renderer that decrypts `pillar`, such as gpg."},
     {"localconfig=None", "Another minion config for this run.", Support::Refused},
     {"cache=False", "Reuse the high data of the last run.", Support::Refused},
 };
