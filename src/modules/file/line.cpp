@@ -72,9 +72,11 @@ class LineEditor {
   // Unless the line at `beside` is it already.
   void insert_once(size_t position, size_t beside, size_t indent_like) {
     std::string line = indented_like(indent_like);
-    const std::optional<std::string_view> present =
-        beside < lines_.size() ? std::optional(without_end(lines_[beside])) : std::nullopt;
-    if (present != without_end(content_) && present != trim_right(line)) insert(position, std::move(line));
+    if (beside < lines_.size()) {
+      const std::string_view present = without_end(lines_[beside]);
+      if (present == without_end(content_) || present == trim_right(line)) return;
+    }
+    insert(position, std::move(line));
   }
 
   void change_match(bool is_deletion) {

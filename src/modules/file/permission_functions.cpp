@@ -39,8 +39,8 @@ Value check_perms(Context& context, const Args& args) {
   const std::string name = path_argument(args, "name");
   const Metadata wanted(context, args["user"], args["group"], parse_mode(args["mode"], "mode"));
   const struct stat info = require_stat(name, args.flag("follow_symlinks"));
-  const Value result =
-      args.flag("ret") ? args["ret"] : Dict{{"name", name}, {"changes", Dict()}, {"comment", ""}, {"result", true}};
+  Value result = args["ret"];
+  if (!result.truthy()) result = Dict{{"name", name}, {"changes", Dict()}, {"comment", ""}, {"result", true}};
   Dict& changes = result.as_dict().ensure("changes", Dict()).as_dict();
   wanted.report(wanted.drift_of(info), changes);
   const std::optional<std::string> flags = S_ISREG(info.st_mode) ? args.optional_text("attrs") : std::nullopt;

@@ -82,8 +82,12 @@ class Addition {
             std::function<void()> write) const {
     const Outcome unchanged = ok("File {} is in correct state", name_);
     if (lines.empty() && exists_) return unchanged;
-    const Dict changes = lines.empty() ? Dict{{"new", name_}}
-                                       : Dict{{"diff", args_.flag("show_changes") ? diff() : "<show_changes=False>"}};
+    Dict changes;
+    if (lines.empty()) {
+      changes.set("new", name_);
+    } else {
+      changes.set("diff", args_.flag("show_changes") ? diff() : "<show_changes=False>");
+    }
     Outcome preview = exists_ ? would("File {} is set to be updated", name_).with_changes(changes)
                               : would("File {} is set to be created", name_).with_change("new", name_);
     return {std::move(preview),

@@ -60,7 +60,7 @@ class TreeChange {
 
   // Returns whether the step has anything to do or to report.
   template <typename Planner>
-  bool add_step(const std::string& path, Planner planner) {
+  bool add_step(const std::string& path, const Planner& planner) {
     try {
       Plan plan = planner();
       if (plan.is_settled() && plan.preview().result == true) return false;
