@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
-from brine_host import link, values
+from brine_host import link, loans, values
 
 Function = Callable[..., Any]
 
@@ -34,19 +34,29 @@ class Data(MutableMapping[Any, Any]):
     def __getitem__(self, key: Any) -> Any:
         if self._source == "opts" and key in ("grains", "pillar"):
             return Data(key)
-        if ("all", self._source) in link.known:
-            return self.value()[key]
-        for found in _recall("get", self._source, key):
-            return found
-        raise KeyError(key)
+        found = link.known.get(("get", self._source, key))
+        if found is None:
+            is_here = ("all", self._source) in link.known
+            found = [self.value()[key]] if is_here else _recall("get", self._source, key)
+        if not found:
+            raise KeyError(key)
+        if self._source in ("grains", "pillar", "opts") and isinstance(found[0], (list, dict)):
+            loans.note(self._source, key, found[0])
+        return found[0]
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        loans.cancel(self._source, key)
         link.ask("set", self._source, key, value)
-        link.known.clear()
+        self._forget(key)
 
     def __delitem__(self, key: Any) -> None:
+        loans.cancel(self._source, key)
         link.ask("set", self._source, key)
-        link.known.clear()
+        self._forget(key)
+
+    def _forget(self, key: Any) -> None:
+        link.known.pop(("get", self._source, key), None)
+        link.known.pop(("all", self._source), None)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.value())
@@ -80,6 +90,7 @@ def native(kind: str, name: str, *, pass_over_site: bool = False) -> Function:
     """One of Brine's own functions. Unless `pass_over_site` is set, a module of the site may stand in for it."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
+        loans.write_back()
         umask = os.umask(0o077)
         os.umask(umask)
         result, changed, retcode = link.ask("call", kind, name, args, kwargs, pass_over_site, umask)

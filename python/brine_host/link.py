@@ -35,7 +35,7 @@ class _Link:
         self.turn = threading.Condition()
         self._reader = open(SOCKET, "rb", closefd=False)  # noqa: SIM115
         self._is_open = True
-        self._open_questions = 0
+        self.open_questions = 0
         self._environment = dict(posix.environ)  # os.environ keeps posix.environ up to date.
 
     def close(self) -> None:
@@ -51,7 +51,7 @@ class _Link:
         if not self._is_open:
             raise ClosedError("Brine cannot be called from a forked process, or after the job has ended")
         self._send(QUESTION, self._encode(question))
-        self._open_questions += 1
+        self.open_questions += 1
         try:
             while True:
                 kind, body = self.receive()
@@ -61,11 +61,11 @@ class _Link:
                     raise faults.rebuild(*body)
                 self.answer(kind, body)
         finally:
-            self._open_questions -= 1
+            self.open_questions -= 1
             self.turn.notify_all()
 
     def answer(self, operation: str, arguments: list[Any]) -> None:
-        level = self._open_questions
+        level = self.open_questions
         self.turn.release()
         try:
             kind, message = RETURN, self._encode(handlers[operation](*arguments))
@@ -73,7 +73,7 @@ class _Link:
             kind, message = RAISE, self._encode(faults.describe(error))
         self.turn.acquire()
         # Brine takes answers in the reverse order of its requests, whichever threads they fell to.
-        while self._open_questions > level:
+        while self.open_questions > level:
             self.turn.wait()
         self._send(kind, message)
 
@@ -125,6 +125,11 @@ def ask(operation: str, *arguments: Any) -> Any:
             return _link.ask((operation, arguments))
         finally:
             sys.setrecursionlimit(sys.getrecursionlimit() - SPARE_FRAMES)
+
+
+def is_nested() -> bool:
+    """Whether Brine's present request serves a question from Python."""
+    return _link.open_questions > 0
 
 
 def serve() -> None:

@@ -10,7 +10,7 @@ import sys
 from _signal import SIGTERM  # type: ignore[import-not-found]
 from typing import Any
 
-from brine_host import dunders, imports, link, loader, rendering, states, values
+from brine_host import dunders, imports, link, loader, loans, rendering, states, values
 
 
 def _render(function: dunders.Function, data: Any, *args: Any, **kwargs: Any) -> Any:
@@ -39,6 +39,7 @@ def call(address: loader.Address, given: tuple[Any, Any], state: Any) -> tuple[A
         has_changed = can_change and values.encode(given) != before
         return result, given if has_changed else None, dunders.context.get("retcode")
     finally:
+        loans.write_back(is_last=not link.is_nested())
         dunders.context.pop("retcode", None)
         if outer_retcode is not None:
             dunders.context["retcode"] = outer_retcode

@@ -133,6 +133,21 @@ def test_changes_in_place_reach_the_caller(site):
     assert rendered(site, text) == "[1] {'new': 2} {'a': 1}"
 
 
+def test_changes_to_the_pillar_reach_the_rest_of_the_job(site):
+    site.set_pillar({"table": {"items": []}})
+    module(site, """
+        def change():
+            __pillar__["fresh"] = 1
+            items = __pillar__["table"]["items"]
+            items.append(2)
+            seen = __salt__["pillar.get"]("table:items")
+            items.append(3)
+            return seen
+    """)  # fmt: skip
+    text = "{{ salt.own.change() }} {{ salt.pillar.get('fresh') }} {{ salt.pillar.get('table:items') }}"
+    assert rendered(site, text) == "[2] 1 [2, 3]"
+
+
 def test_pillar_keeps_its_order_through_python(site):
     site.set_pillar({"table": {"b": 1, "a": 2}})
     module(site, "def get():\n    return __pillar__['table']\ndef plain():\n    return {'b': 1, 'a': 2}")
@@ -381,9 +396,10 @@ FAKE_SERVICE = """
 def test_providers(site):
     module(site, FAKE_SERVICE, "fake_service")
     assert "already running" in site.state("service.running", "absent", provider="fake_service")["comment"]
-    assert site.state("service.running", "absent")["result"] is False
-    refused = site.state("service.running", "absent", provider="launchctl")
-    assert (refused["result"], "launchctl" in refused["comment"]) == (False, True)
+    assert "already running" not in site.state("service.running", "absent")["comment"]
+    for state, provider in (("service.running", "launchctl"), ("pkg.installed", "yumpkg"), ("user.present", "pw_user")):
+        refused = site.state(state, "absent", provider=provider, test=True)
+        assert (refused["result"], provider in refused["comment"]) == (False, True)
     site.configure(providers={"service": "fake_service", "cmd": "cmdmod", "pkg": "yumpkg"})
     assert "already running" in site.state("service.running", "absent")["comment"]
     assert site.call("cmd.run", "echo hi") == "hi"

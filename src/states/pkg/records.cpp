@@ -6,7 +6,7 @@ namespace {
 
 std::optional<std::string> unavailable(Context& context) {
   if (context.has_function("pkg.install")) return std::nullopt;
-  return "pkg module could not be loaded";
+  return "pkg module could not be loaded: " + context.registry.describe_missing(context, Plugin::Module, "pkg.install");
 }
 
 constexpr Param kName{"name", "The package, unless `pkgs` or `sources` is given."};
