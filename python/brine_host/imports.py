@@ -81,7 +81,7 @@ class _FunctionsLoader:
 
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name.partition(".")[0] not in ("salt", "brine_host"):
+        if name.partition(".")[0] not in ("salt", "brine_host") or name.startswith("salt.loaded."):
             return None
         package, _, last = name.rpartition(".")
         if package in ("salt.modules", "salt.states"):

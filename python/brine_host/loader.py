@@ -42,7 +42,7 @@ def forget() -> None:
     linecache.clearcache()
     folders = tuple(folder + os.sep for folder in _utils_folders)
     for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(folders):
+        if name.startswith("salt.loaded.") or str(getattr(module, "__dict__", {}).get("__file__")).startswith(folders):
             del sys.modules[name]
     for folder in filter(os.path.isdir, site.getsitepackages()):
         site.addsitedir(folder)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import builtins
 import faulthandler
 import io
 import os
 import sys
-from _signal import SIGTERM  # type: ignore[import-not-found]
 from typing import Any
 
 from brine_host import dunders, imports, link, loader, loans, rendering, states, values
@@ -55,7 +55,9 @@ def main() -> None:
     for descriptor in (link.SOCKET, link.LAST_WORDS):
         os.set_inheritable(descriptor, False)
     faulthandler.enable(link.LAST_WORDS)
-    faulthandler.register(SIGTERM, link.LAST_WORDS, chain=True)
+    faulthandler.register(_signal.SIGTERM, link.LAST_WORDS, chain=True)
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # Ctrl-C ends it with Brine, and without a traceback.
     os._exit = _exit_with_last_words  # type: ignore[assignment]
     sys.stdout = sys.stderr  # It is the same file, but this one loses nothing in a crash.
     vars(builtins)["__salt_system_encoding__"] = "utf-8"

@@ -32,7 +32,8 @@ std::optional<CallArgs> read_arguments(std::string_view& text) {
     if (!is_escape && !quote && depth == 0 && (c == ',' || c == ')')) {
       if (key) args.keywords.set(*key, word.value_or(""));
       if (!key && word) args.positional.emplace_back(*word);
-      key = word = std::nullopt;
+      key.reset();
+      word.reset();
       if (c == ',') continue;
       text.remove_prefix(i + 1);
       return args;

@@ -198,7 +198,8 @@ Value list_served(Context& context, const Args& args) {
 Value hash_file(Context& context, const Args& args) {
   const std::optional<std::string> found = file::fetch(context, args.text("path"), saltenv_of(context, args));
   const Value algorithm = context.option("hash_type");
-  return found ? Value(Dict{{"hsum", host::file_digest(*found, str(algorithm))}, {"hash_type", algorithm}}) : "";
+  if (!found) return "";
+  return Dict{{"hsum", host::file_digest(*found, str(algorithm))}, {"hash_type", algorithm}};
 }
 
 Value stat_file(Context& context, const Args& args) {

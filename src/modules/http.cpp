@@ -67,8 +67,8 @@ Value query(Context& context, const Args& args) {
   const http::Response response = http::send(request_for(context, args));
   const bool is_text = args.flag("decode_body") && utf8::is_valid(response.body);
   const Value body = is_text ? Value(response.body) : Value::bytes(response.body);
-  if (response.status == 0)
-    return args.flag("status") ? Dict{{"status", 0}, {"error", response.error}} : Dict{{"error", response.error}};
+  if (response.status == 0 && args.flag("status")) return Dict{{"status", 0}, {"error", response.error}};
+  if (response.status == 0) return Dict{{"error", response.error}};
   if (!response.error.empty() && (args.flag("raise_error") || response.status < 400)) {
     return Dict{{"status", response.status}, {"error", response.error}, {"body", body}};
   }

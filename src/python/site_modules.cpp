@@ -133,6 +133,7 @@ class SiteModules : public Extensions {
 
   Plan plan(Context& context, const Args& args, bool is_handler) {
     const Reported* state = find(context, Plugin::State, args.function(), true);
+    if (!state) fail(Fault::Key, "The module of '{}' has been removed", args.function());
     const auto action = [&](bool is_dry) {
       return [=, this, &context, &args] { return run_state(context, *state, args, is_handler, is_dry); };
     };

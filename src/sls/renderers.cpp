@@ -174,8 +174,12 @@ std::string Renderers::render_text(Context& context, std::string_view engine, So
   require_utf8(*source);
   if (engine != "jinja") {
     const std::string function = fmt::format("{}.render_text", engine);
-    if (!context.has_function(function, Plugin::Renderer))
-      fail(Fault::Unsupported, "Specified template format {} is not supported", engine);
+    if (!context.has_function(function, Plugin::Renderer)) {
+      Extensions* extensions = context.registry.extensions();
+      const std::string reason = extensions ? extensions->fault_in(Plugin::Renderer, engine) : "";
+      fail(Fault::Unsupported, "Specified template format {} is not supported{}{}", engine, reason.empty() ? "" : ": ",
+           reason);
+    }
     return str(
         context.call(Plugin::Renderer, function,
                      {{source->text, saltenv}, {{"tmplpath", source->path}, {"context", own_variables(variables)}}}));

@@ -6,6 +6,7 @@ import shlex
 from conftest import CHECKOUT
 
 PAGE = (CHECKOUT / "docs/python-modules.md").read_text()
+IMPORTS = PAGE.partition("## What can be imported")[2].partition("\n## ")[0]
 
 
 def check_session(site, session):
@@ -30,7 +31,7 @@ def test_examples(site):
 def test_everything_listed_can_be_imported(site):
     statements = [
         f"from {module} import {name}"
-        for modules, names in re.findall(r"^\| (`salt\.[a-z_.`, ]+) \| (.*) \|$", PAGE, re.MULTILINE)
+        for modules, names in re.findall(r"^\| (`salt\.[a-z_.`, ]+) \| ([^|]*) \|$", IMPORTS, re.MULTILINE)
         for module in re.findall("`(.+?)`", modules)
         for name in re.findall("`(.+?)`", names)
     ]

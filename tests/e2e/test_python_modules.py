@@ -108,6 +108,7 @@ def test_names_and_initialization(site):
     assert site.call("sys.list_functions", "renamed") == ["renamed.list"]
     assert site.call("sys.argspec", "renamed.list")["renamed.list"]["defaults"] == [3]
     assert site.call("pack.get") == 7
+    assert not list(site.root.rglob("__pycache__"))
     assert "'shy' __virtual__ returned False: no hardware" in site.run("shy.get").stderr
 
 

@@ -109,6 +109,7 @@ def test_mako_says_when_it_is_not_installed(site):
     subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", site.root / "venv"], check=True)
     site.configure(python_executable=str(site.root / "venv/bin/python"))
     assert "install Mako" in site.apply("#!mako|yaml\nx: test.nop")[0]
+    assert "install Mako" in site.state("file.managed", site.out / "file", contents="x", template="mako")["comment"]
 
 
 def test_stateconf(site):

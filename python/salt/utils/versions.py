@@ -70,7 +70,7 @@ class Version(LooseVersion):
         return self._order
 
 
-parse = Version
+StrictVersion = parse = Version
 
 
 def version_cmp(pkg1: Any, pkg2: Any, ignore_epoch: bool = False) -> int:
