@@ -15,6 +15,7 @@ demo: build
 
 test: build $(VENV)/ready
 	tools/setup test
+	tools/install-couchdb
 	cmake --build build --target unit-tests
 	$(AS_ROOT) tests/isolate build/unit-tests --gtest_brief=1
 	$(AS_ROOT) tests/isolate $(VENV)/bin/pytest -q tests/e2e

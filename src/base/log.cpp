@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,10 +11,8 @@
 #include <cstdio>
 
 #include "base/strings.h"
+#include "base/syslog.h"
 #include "base/time.h"
-
-#define SYSLOG_NAMES
-#include <syslog.h>
 
 namespace brine::log {
 namespace {
@@ -65,11 +64,7 @@ std::string format_line(const Sink& sink, Level level, std::string_view message)
 }
 
 void write_syslog(std::string_view destination, Level level, const std::string& line) {
-  const std::string wanted = ascii_lower(trim(destination.substr(kSyslog.size()), "/"));
-  int facility = LOG_USER;
-  for (const CODE* code = facilitynames; code->c_name; ++code) {
-    if (wanted == fmt::format("log_{}", code->c_name)) facility = code->c_val;
-  }
+  const int facility = syslog_code(trim(destination.substr(kSyslog.size()), "/")).value_or(LOG_USER);
   constexpr std::array kPriorities = {LOG_INFO, LOG_WARNING, LOG_ERR, LOG_CRIT};
   const int rank = static_cast<int>(level) - static_cast<int>(Level::Info);
   syslog(facility | (rank < 0 ? LOG_DEBUG : kPriorities.at(rank)), "%s", line.c_str());

@@ -13,6 +13,8 @@
 #include "host/files.h"
 #include "host/path.h"
 #include "minion/job.h"
+#include "modules/arguments.h"
+#include "modules/ret.h"
 #include "output/output.h"
 #include "value/order.h"
 
@@ -55,9 +57,11 @@ class Call {
     if (!context_.has_function(function)) return report_unavailable(function);
     // Read now, as the function may unload its own module.
     const std::string_view outputter = context_.registry.function(context_, function)->def.outputter;
+    const Strings returners = comma_list(context_.option("return"));
+    require_returners(context_, returners);
     Dict job{{"jid", new_job_id(context_.opts.as_dict())}};
     try {
-      CallArgs args = parse_call_arguments(std::span(words_).subspan(1), no_parse());
+      CallArgs args = parse_call_arguments(std::span(words_).subspan(1), comma_list(context_.option("no_parse")));
       // As in Salt, a function can tell from this that a person asked for it, and not a template or a state.
       const Registered<FunctionDef>& record = *context_.registry.function(context_, function);
       if (record.call_foreign && record.signature().takes_extra()) {
@@ -81,15 +85,11 @@ class Call {
     const int status = context_.option("print_metadata").truthy() ? show(job, "nested", retcode)
                                                                   : show(job.at("return"), outputter, retcode);
     if (context_.option("cache_jobs").truthy()) cache(job);
-    return status;
+    job.set("success", retcode == 0);
+    return send_to_returners(context_, returners, job) || status != 0 ? status : 1;
   }
 
  private:
-  Strings no_parse() const {
-    const std::string keys = join(to_strings(context_.option("no_parse")), ",");
-    return to_strings(Value::list_of(split(keys, ",")));
-  }
-
   int retcode_of(const Value& returned) const {
     if (context_.retcode() != 0 || !returned.is_dict()) return context_.retcode();
     return returned.as_dict().get("result", true).truthy() && returned.as_dict().get("success", true).truthy() ? 0 : 1;

@@ -41,6 +41,7 @@ constexpr Option kOptions[] = {
     {"skip_grains", "--skip-grains", "", "Run without grains."},
     {"args_stdin", "--args-stdin", "", "Read more options and arguments from standard input, one on each line."},
     {"no_parse", "--no-parse", "KEY,...", "Keep the values of these keyword arguments as text."},
+    {"return", "--return", "RETURNER,...", "Also send the job to these returners."},
     {"retcode_passthrough", "--retcode-passthrough", "", "Exit with the function's own status instead of 0 or 1."},
     {"print_metadata", "--metadata", "", "Show the job id, the status and the arguments with the return."},
     {"metadata", "--set-metadata", "DATA", "Attach data to the job."},
@@ -67,7 +68,6 @@ constexpr Option kOptions[] = {
     {"no_return_event", "--no-return-event", "", kNoEffect},
     {"hard_crash", "--hard-crash", "", kNoEffect},
 
-    {"return", "--return", "RETURNER", kLacking},
     {"module_executors", "--module-executors", "LIST", kLacking},
     {"executor_opts", "--executor-opts", "DATA", kLacking},
     {"proxyid", "--proxyid", "ID", kLacking},

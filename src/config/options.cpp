@@ -100,7 +100,7 @@ constexpr std::string_view kWithoutEffect[] = {
 constexpr std::string_view kRefused[] = {
     "id_function={}", "use_master_when_local=False", "fileserver_backend=['roots']",
     "snapper_states=False", "sudo_user=''", "fips_mode=False", "log_rotate_max_bytes=0",
-    "return=None", "module_executors=None",
+    "module_executors=None",
 };
 // clang-format on
 

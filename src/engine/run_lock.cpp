@@ -49,6 +49,8 @@ List jobs_in(const std::string& folder, std::string_view function_glob) {
   return jobs;
 }
 
+}  // namespace
+
 std::string start_time_of(const std::string& job_id) {
   constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
   const int64_t month = job_id.size() >= 20 ? parse_int(job_id.substr(4, 2)).value_or(0) : 0;
@@ -57,8 +59,6 @@ std::string start_time_of(const std::string& job_id) {
   return fmt::format("{}, {} {} {}:{}:{}.{}", part(0, 4), kMonths.substr((month - 1) * 3, 3), part(6, 2), part(8, 2),
                      part(10, 2), part(12, 2), part(14, 6));
 }
-
-}  // namespace
 
 std::string new_job_id(const Dict& options) {
   const std::string stamp = format_time(Clock::now(), "%Y%m%d%H%M%S%f", Zone::Utc);

@@ -8,6 +8,9 @@ namespace brine {
 // A new job id: the time in UTC, down to microseconds.
 std::string new_job_id(const Dict& options);
 
+// That time, as Salt shows it. Empty for an id that holds none.
+std::string start_time_of(const std::string& job_id);
+
 // The jobs of other live processes whose function matches a glob, each with its fun, pid and jid.
 List running_jobs(const Context& context, std::string_view function_glob);
 

@@ -69,7 +69,7 @@ class Transfer {
 
   void set_route() {
     set(CURLOPT_URL, request_.url.c_str());
-    set(CURLOPT_PROTOCOLS_STR, "http,https,ftp");
+    set(CURLOPT_PROTOCOLS_STR, request_.mail ? "smtp" : "http,https,ftp");
     set(CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
     set(CURLOPT_FOLLOWLOCATION, 1L);
     set(CURLOPT_MAXREDIRS, kMostRedirects);
@@ -93,6 +93,7 @@ class Transfer {
     set(CURLOPT_USERAGENT, fmt::format("Salt/{} Brine/{}", kSaltVersion, brine_version()).c_str());
     set_text(CURLOPT_USERNAME, request_.username);
     set_text(CURLOPT_PASSWORD, request_.password);
+    if (request_.mail) return set_mail(*request_.mail);
     if (request_.body || request_.method == "POST") {
       set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body ? request_.body->size() : 0));
       set(CURLOPT_POSTFIELDS, request_.body ? request_.body->c_str() : "");
@@ -108,6 +109,25 @@ class Transfer {
       header_list_.reset(curl_.curl_slist_append(header_list_.release(), one_line(line).c_str()));
     }
     set(CURLOPT_HTTPHEADER, header_list_.get());
+  }
+
+  void set_mail(const Mail& mail) {
+    set(CURLOPT_MAIL_FROM, one_line(mail.sender).c_str());
+    for (const std::string& recipient : mail.recipients) {
+      header_list_.reset(curl_.curl_slist_append(header_list_.release(), one_line(recipient).c_str()));
+    }
+    set(CURLOPT_MAIL_RCPT, header_list_.get());
+    set(CURLOPT_USE_SSL, static_cast<long>(mail.requires_tls ? CURLUSESSL_ALL : CURLUSESSL_NONE));
+    unsent_ = *request_.body;
+    set(CURLOPT_UPLOAD, 1L);
+    set(CURLOPT_READDATA, &unsent_);
+    set(
+        CURLOPT_READFUNCTION, +[](char* buffer, size_t /*one*/, size_t room, void* text) {
+          auto& unsent = *static_cast<std::string_view*>(text);
+          const size_t size = unsent.copy(buffer, room);
+          unsent.remove_prefix(size);
+          return size;
+        });
   }
 
   static std::string one_line(std::string text) {
@@ -151,6 +171,7 @@ class Transfer {
   }
 
   const Curl curl_;
+  std::string_view unsent_;
   const Request& request_;
   char detail_[CURL_ERROR_SIZE] = {};
   std::unique_ptr<CURL, void (*)(CURL*)> handle_;

@@ -1,4 +1,4 @@
-// HTTP, HTTPS and FTP transfers. libcurl is loaded by the first one, so that other runs do not pay for it.
+// HTTP, HTTPS, FTP and SMTP transfers. libcurl is loaded by the first one, so that other runs do not pay for it.
 #pragma once
 
 #include <functional>
@@ -10,6 +10,12 @@ namespace brine::http {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
+struct Mail {
+  std::string sender;
+  std::vector<std::string> recipients;
+  bool requires_tls = false;
+};
+
 struct Request {
   // Takes the proxy, the certificates and the limits from the minion's options.
   Request(std::string address, const Dict& opts);
@@ -19,6 +25,7 @@ struct Request {
   Headers headers;
   std::optional<std::string> body;
   std::optional<std::string> username, password;
+  std::optional<Mail> mail;  // Sends the body as a message, to an smtp:// URL.
   bool verify_tls = true;
   std::optional<std::string> ca_bundle, client_certificate, client_key;
   std::optional<std::string> proxy, proxy_username, proxy_password;

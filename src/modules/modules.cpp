@@ -10,6 +10,7 @@ void add_cp_functions(Registry& registry);
 void add_data_functions(Registry& registry);
 void add_defaults_functions(Registry& registry);
 void add_mine_functions(Registry& registry);
+void add_ret_functions(Registry& registry);
 void add_sdb_functions(Registry& registry);
 void add_grains_functions(Registry& registry);
 void add_log_functions(Registry& registry);
@@ -54,6 +55,7 @@ void add_modules([[maybe_unused]] Registry& registry) {
   add_data_functions(registry);
   add_defaults_functions(registry);
   add_mine_functions(registry);
+  add_ret_functions(registry);
   add_sdb_functions(registry);
   add_grains_functions(registry);
   add_log_functions(registry);

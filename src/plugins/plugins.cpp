@@ -17,6 +17,11 @@ void add_sql_sources(Registry& registry);
 void add_stack_source(Registry& registry);
 
 // Returners.
+void add_carbon_returner(Registry& registry);
+void add_couchdb_returner(Registry& registry);
+void add_highstate_returner(Registry& registry);
+void add_sql_returners(Registry& registry);
+void add_stream_returners(Registry& registry);
 
 void add_plugins(Registry& registry) {
   add_python_utils(registry);
@@ -31,6 +36,11 @@ void add_plugins(Registry& registry) {
   add_stack_source(registry);
 
   // Returners.
+  add_carbon_returner(registry);
+  add_couchdb_returner(registry);
+  add_highstate_returner(registry);
+  add_sql_returners(registry);
+  add_stream_returners(registry);
 }
 
 }  // namespace brine

@@ -2,8 +2,10 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/run_lock.h"
 #include "func/registry.h"
 #include "modules/arguments.h"
+#include "modules/ret.h"
 #include "value/order.h"
 
 namespace brine {
@@ -17,6 +19,22 @@ bool reports_success(const Value& returned, int depth = 0) {
     if (entry.key == "result" && entry.value.is_false()) return false;
     return (entry.key != "retcode" || entry.value == Value(0)) && reports_success(entry.value, depth + 1);
   });
+}
+
+// Calls the function, and hands what it returns to the state's returner if it has one.
+Value call_and_return(Context& context, const std::string& name, CallArgs call) {
+  const Strings returners = comma_list(context.state->low().get("returner"));
+  require_returners(context, returners);
+  Value returned = context.call(name, std::move(call.positional), std::move(call.keywords));
+  if (returners.empty()) return returned;
+  // Salt names the value `ret` here, and returners look for `return`.
+  const Dict job{{"id", context.option("id")},
+                 {"fun", name},
+                 {"jid", new_job_id(context.opts.as_dict())},
+                 {"ret", returned},
+                 {"return", returned}};
+  if (!send_to_returners(context, returners, job)) fail(Fault::Command, "{} ran, and its returner failed", name);
+  return returned;
 }
 
 // The older syntax: `name` is the function, and the state's other keys are its arguments.
@@ -73,7 +91,7 @@ Outcome call_by_name(Context& context, const std::string& name, const Dict& data
   if (!missing.empty()) return failed("The following arguments are missing: {}", join(missing, " "));
   call.positional.insert(call.positional.end(), rest.as_list().begin(), rest.as_list().end());
   try {
-    const Value returned = context.call(name, std::move(call.positional), std::move(call.keywords));
+    const Value returned = call_and_return(context, name, std::move(call));
     return Outcome{reports_success(returned), fmt::format("Module function {} executed", name)}.with_change("ret",
                                                                                                             returned);
   } catch (const Error& error) {
@@ -99,7 +117,7 @@ Value call_with_list(Context& context, const std::string& name, const Value& arg
     if (!param.fallback && !call.keywords.contains(param.name)) missing.emplace_back(param.name);
   }
   if (!missing.empty()) fail(Fault::Invocation, "Missing arguments: {}", join(missing, ", "));
-  return context.call(name, std::move(call.positional), std::move(call.keywords));
+  return call_and_return(context, name, std::move(call));
 }
 
 Outcome call_each(Context& context, const Dict& calls) {
@@ -165,7 +183,7 @@ Plan plan_run(Context& context, const Args& args) {
 
 constexpr std::initializer_list<Param> kParams = {
     {"name", "In the older syntax, the function to call."},
-    {"returner=None", "Send what it returns to this returner.", Support::Refused},
+    {"returner=None", "Send what it returns to this returner."},
     {"**kwargs",
      "Functions, each with a list of its arguments. In the older syntax, the arguments of `name`, with `m_` before "
      "`name`, `names`, `fun`, `state` and `saltenv`."}};
