@@ -35,7 +35,7 @@ Sinks& sinks() {
 }
 
 std::string field_text(std::string_view field, const Sink& sink, Level level, std::string_view message) {
-  const std::string level_name = ascii_upper(kLevelNames.at(static_cast<size_t>(level)));
+  std::string level_name = ascii_upper(kLevelNames.at(static_cast<size_t>(level)));
   if (field == "message" || field == "colormsg") return std::string(message);
   if (field == "levelname") return level_name;
   if (field == "bracketlevel" || field == "colorlevel") return fmt::format("[{:<8}]", level_name);
