@@ -10,8 +10,6 @@ from typing import Any
 
 from brine_host import dunders
 
-_may_cache = not sys.dont_write_bytecode
-
 # Salt's files whose names are not those of their functions.
 MODULE_NAMES = {
     "aptpkg": "pkg",
@@ -35,7 +33,7 @@ class CachingLoader(SourceFileLoader):
     """For Brine's own files. Nothing else is cached, as a site's tree must stay free of __pycache__."""
 
     def get_code(self, fullname: str) -> CodeType | None:
-        outer, sys.dont_write_bytecode = sys.dont_write_bytecode, not _may_cache
+        outer, sys.dont_write_bytecode = sys.dont_write_bytecode, False
         try:
             return super().get_code(fullname)
         finally:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import marshal
 import os
 import posix
+import select
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -28,12 +30,36 @@ class ClosedError(RuntimeError):
     """Brine cannot be reached from here."""
 
 
+class _Spinner:
+    """Waits a moment for the socket without sleeping. Interpreter::is_readable_soon does the same, and says why."""
+
+    SECONDS = 200e-6
+    MOST_PENALTY = 255
+
+    def __init__(self) -> None:
+        self._socket = select.poll()
+        self._socket.register(SOCKET, select.POLLIN)
+        self._to_skip = self._penalty = 0
+
+    def wait(self) -> None:
+        if self._to_skip:
+            self._to_skip -= 1
+            return
+        deadline = time.monotonic() + self.SECONDS
+        while not self._socket.poll(0):
+            if time.monotonic() > deadline:
+                self._to_skip = self._penalty = min(2 * self._penalty + 1, self.MOST_PENALTY)
+                return
+        self._penalty = 0
+
+
 class _Link:
     """A thread holds `turn` whenever it is not running the site's code, so a module's threads may ask too."""
 
     def __init__(self) -> None:
         self.turn = threading.Condition()
         self._reader = open(SOCKET, "rb", closefd=False)  # noqa: SIM115
+        self._spinner = _Spinner()
         self._is_open = True
         self.open_questions = 0
         self._environment = dict(posix.environ)  # os.environ keeps posix.environ up to date.
@@ -78,6 +104,7 @@ class _Link:
         self._send(kind, message)
 
     def receive(self) -> tuple[str, Any]:
+        self._spinner.wait()
         header = self._reader.read(HEADER_SIZE)
         if not header:
             raise EOFError

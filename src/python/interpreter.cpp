@@ -26,6 +26,8 @@ constexpr int kSocketNumber = 3;
 constexpr int kLastWordsNumber = 4;
 
 constexpr int kExitPatienceMs = 2000;
+constexpr std::chrono::microseconds kSpinTime(200);
+constexpr int kMostSpinPenalty = 255;
 
 // The frames of a faulthandler dump that lie outside Brine's package and the interpreter's libraries.
 Trace frames_in(std::string_view dump) {
@@ -126,13 +128,29 @@ void Interpreter::fill(size_t wanted, double& seconds_left) {
     if (seconds_left <= 0) report_end(true);
     const auto start = std::chrono::steady_clock::now();
     pollfd readable{.fd = socket_.get(), .events = POLLIN};
-    const int ready = poll(&readable, 1, static_cast<int>(std::min(seconds_left, 3600.0) * 1000) + 1);
+    const int patience_ms = static_cast<int>(std::min(seconds_left, 3600.0) * 1000) + 1;
+    const bool is_ready = is_readable_soon() || poll(&readable, 1, patience_ms) > 0;
     seconds_left -= std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (ready <= 0) continue;
+    if (!is_ready) continue;
     const ssize_t size = read(socket_.get(), block.data(), block.size());
     if (size == 0 || (size < 0 && errno != EINTR)) report_end(false);
     received_.append(block.data(), std::max<ssize_t>(size, 0));
   }
+}
+
+// Waking a process on another core takes several times as long as a small call, so both ends first wait without
+// sleeping. Each time that is in vain, as when the two share a core, they try it half as often.
+bool Interpreter::is_readable_soon() {
+  if (spins_to_skip_ > 0) {
+    --spins_to_skip_;
+    return false;
+  }
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  pollfd readable{.fd = socket_.get(), .events = POLLIN};
+  bool is_ready = false;
+  while (!is_ready && std::chrono::steady_clock::now() < deadline) is_ready = poll(&readable, 1, 0) > 0;
+  spins_to_skip_ = spin_penalty_ = is_ready ? 0 : std::min(2 * spin_penalty_ + 1, kMostSpinPenalty);
+  return is_ready;
 }
 
 // Kills it if it has not ended by then. Returns its wait status.

@@ -31,6 +31,7 @@ class Interpreter {
 
  private:
   void fill(size_t wanted, double& seconds_left);
+  bool is_readable_soon();
   int reap(int patience_ms);
   [[noreturn]] void report_end(bool has_timed_out);
 
@@ -39,6 +40,8 @@ class Interpreter {
   host::Descriptor socket_;
   host::Descriptor last_words_;  // Where Python's faulthandler writes its stack.
   std::string received_;
+  int spins_to_skip_ = 0;
+  int spin_penalty_ = 0;
 };
 
 }  // namespace brine::python

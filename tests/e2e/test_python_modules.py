@@ -40,6 +40,11 @@ def test_an_edit_counts_at_once_and_the_tree_stays_clean(site):
     assert not list(site.root.rglob("__pycache__"))
 
 
+def test_brines_own_package_is_compiled_once(site):
+    module(site, "import salt.utils.json\ndef get():\n    return salt.utils.json.__cached__")
+    assert Path(site.call("own.get")).is_file()
+
+
 def test_a_tree_without_python_never_starts_it(site):
     site.configure(python_executable="/absent/python")
     site.set_pillar({"a": 1})
