@@ -114,9 +114,9 @@ class Functions(Mapping[str, Function]):
         return isinstance(name, str) and bool(_recall("locate", self._kind, name))
 
     def __getitem__(self, name: str) -> Function:
-        if name not in self:
+        address = isinstance(name, str) and _recall("locate", self._kind, name)
+        if not address:
             return self._missing(name)
-        address = _recall("locate", self._kind, name)
         if address is True:
             return native(self._kind, name)
         from brine_host import loader  # It imports this module.
@@ -132,12 +132,12 @@ class Functions(Mapping[str, Function]):
         return _Module(self, module)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.names())
+        return iter(self.function_names())
 
     def __len__(self) -> int:
-        return len(self.names())
+        return len(self.function_names())
 
-    def names(self, module: str = "", *, with_unavailable: bool = False) -> list[str]:
+    def function_names(self, module: str = "", *, with_unavailable: bool = False) -> list[str]:
         return list(_recall("names", self._kind, module, with_unavailable))
 
     def value(self) -> Functions:
@@ -158,18 +158,37 @@ class _Module:
             raise AttributeError(*error.args) from None
 
 
-class Utils(Functions):
-    """The site's _utils, and behind them salt.utils."""
+class Package:
+    """The functions of a part of the `salt` package, by names such as "yaml.serialize"."""
 
-    def _missing(self, name: str) -> Function:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getitem__(self, name: str) -> Function:
         import importlib
 
         module, _, attribute = name.partition(".")
         try:
-            function: Function = getattr(importlib.import_module(f"salt.utils.{module}"), attribute)
+            function: Function = getattr(importlib.import_module(f"{self._name}.{module}"), attribute)
         except (ImportError, AttributeError) as error:
             raise KeyError(str(error)) from None
         return function
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            return callable(self[name])
+        except KeyError:
+            return False
+
+
+class Utils(Functions):
+    """The site's _utils, and behind them salt.utils."""
+
+    def _missing(self, name: str) -> Function:
+        return Package("salt.utils")[name]
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or str(name) in Package("salt.utils")
 
 
 salt = Functions("modules")
@@ -204,6 +223,7 @@ def for_module(kind: str) -> dict[str, Any]:
         "__grains__": grains,
         "__pillar__": pillar,
         "__context__": context,
+        "__serializers__": Package("salt.serializers"),
         "__proxy__": {},
         "__ret__": Functions("returners"),
     }

@@ -56,7 +56,7 @@ class _FunctionsLoader:
         self._functions = dunders.Functions(kind)
 
     def names(self) -> list[str]:
-        return [name.partition(".")[2] for name in self._functions.names(self._module, with_unavailable=True)]
+        return [name.partition(".")[2] for name in self._functions.function_names(self._module, with_unavailable=True)]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

@@ -39,4 +39,4 @@ def get_returner_options(
     profile = options.get(profile_attr or "")
     if profile and (credentials := dunders.salt["config.option"](profile)):
         options |= {key: credentials.get(f"{virtualname}.{name}") for key, name in (profile_attrs or {}).items()}
-    return options | job.get("ret_kwargs", {})
+    return {**options, **job.get("ret_kwargs", {})}

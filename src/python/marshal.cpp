@@ -156,7 +156,8 @@ class Reader {
   template <typename Number>
   Number get() {
     Number number{};
-    std::memcpy(&number, take(sizeof number).data(), sizeof number);
+    const std::string_view bytes = take(sizeof number);
+    std::memcpy(&number, bytes.data(), bytes.size());
     return number;
   }
 

@@ -72,6 +72,8 @@ def test_pillar_is_compiled_only_if_a_module_reads_it(site):
         ("[__pillar__['db']['port'], __pillar__.get('absent', 1), list(__pillar__)]", [5432, 1, ["db"]]),
         ("[__grains__['kernel'], __opts__['grains']['kernel'], __opts__['test']]", ["Linux", "Linux", False]),
         ("[__utils__['shared.twice'](2), __utils__['data.is_true']('true')]", [4, True]),
+        ("['path.which' in __utils__, 'path.absent' in __utils__]", [True, False]),
+        ("__serializers__['json.serialize']([1])", "[1]"),
         ("[__salt__['grains.setval']('role', 'web') and __grains__['role']]", ["web"]),
         ("[2**70, -(2**40), 1.5, (1, 2), 'é', None, range(2), {1: 2}.keys()]",
          [2**70, -(2**40), 1.5, [1, 2], "é", None, [0, 1], [1]]),
@@ -289,6 +291,12 @@ def test_a_module_that_does_not_load_fails_only_its_own_calls(site, line):
     results = site.apply("a: bad.present\nb: good.present")
     assert [result["result"] for result in results.values()] == [False, True]
     assert f"{path}:2:" in results["a"]["comment"]
+
+
+def test_a_module_that_ignores_signals_is_still_stopped(site):
+    site.configure(python_timeout=1)
+    module(site, "import signal, time\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\ndef get():\n    time.sleep(100)")
+    assert "python_timeout" in site.run("own.get").stderr
 
 
 def test_a_malformed_result_fails_the_state(site):

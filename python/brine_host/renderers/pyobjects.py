@@ -82,7 +82,7 @@ class _StateModule:
         return _Requisite(self._sls, requisite, self._module, id_)
 
     def __getattr__(self, function: str) -> dunders.Function:
-        if f"{self._module}.{function}" not in dunders.states.names(self._module, with_unavailable=True):
+        if f"{self._module}.{function}" not in dunders.states.function_names(self._module, with_unavailable=True):
             raise AttributeError(f"There is no state {self._module}.{function}")
         return lambda id_, **arguments: self._sls.declare(self._module, function, id_, arguments)
 
@@ -123,7 +123,7 @@ def _vocabulary(sls: _Sls) -> dict[str, Any]:
     def getter(function: str) -> dunders.Function:
         return lambda *args, **kwargs: dunders.salt[function](*args, **kwargs)
 
-    modules = {name.partition(".")[0] for name in dunders.states.names(with_unavailable=True)}
+    modules = {name.partition(".")[0] for name in dunders.states.function_names(with_unavailable=True)}
     return {
         **{"".join(map(str.capitalize, module.split("_"))): _StateModule(sls, module) for module in modules},
         **{module: getter(f"{module}.get") for module in ("pillar", "grains", "mine", "config")},
