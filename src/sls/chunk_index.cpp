@@ -13,8 +13,15 @@ void ChunkIndex::build() {
     by_name_[str(low.get("__id__"))].push_back(i);
     if (low.get("name") != low.get("__id__")) by_name_[str(low.get("name"))].push_back(i);
     by_sls_[str(low.get("__sls__"))].push_back(i);
+    if (!follows_includes_) continue;
     for (const std::string& sls : to_strings(low.get("__sls_included_from__"))) by_sls_[sls].push_back(i);
   }
+}
+
+void ChunkIndex::stop_following_includes() {
+  follows_includes_ = false;
+  by_name_.clear();
+  by_sls_.clear();
 }
 
 std::vector<size_t> ChunkIndex::in_sls_and_its_includes(const std::string& sls) const {
@@ -35,6 +42,7 @@ std::vector<size_t> ChunkIndex::in_sls_and_its_includes(const std::string& sls) 
 std::optional<std::vector<size_t>> ChunkIndex::find(std::string_view type, const std::string& name) {
   if (by_name_.empty()) build();
   const bool is_sls = type == "sls";
+  has_followed_includes_ |= is_sls && follows_includes_;
   const Table& table = is_sls ? by_sls_ : by_name_;
   std::vector<size_t> found;
   // A name with brackets in it, such as "pkg[extra]", is no glob for itself.

@@ -15,6 +15,10 @@ class ChunkIndex {
   // if it names nothing. An SLS that declares no states, and a glob of SLS names, give an empty list instead.
   std::optional<std::vector<size_t>> find(std::string_view type, const std::string& name);
 
+  // Whether naming an SLS may also have named the states that it includes, as it does in Salt 3008.
+  bool has_followed_includes() const { return has_followed_includes_; }
+  void stop_following_includes();
+
  private:
   using Table = std::unordered_map<std::string, std::vector<size_t>>;
 
@@ -25,6 +29,8 @@ class ChunkIndex {
   const Dict& includes_;
   Table by_name_;  // Both IDs and names.
   Table by_sls_;   // A chunk is under its own SLS and under those through which it was first included.
+  bool follows_includes_ = true;
+  bool has_followed_includes_ = false;
 };
 
 }  // namespace brine

@@ -92,19 +92,43 @@ std::string label_of(const Dict& low) {
 Graph::Graph(Context& context, HighData& high, std::vector<Chunk> chunks)
     : high_(high), chunks_(std::move(chunks)), index_(chunks_, high.includes) {
   std::map<std::string, bool> watchers;
+  for (Chunk& chunk : chunks_) {
+    Dict& low = chunk.value.as_dict();
+    if (!low.contains("watch") && !low.contains("watch_any")) continue;
+    const auto [known, is_new] = watchers.try_emplace(chunk.module);
+    if (is_new) known->second = has_watch_handler(context, known->first);
+    if (!known->second) demote_watches(low);
+  }
   const Strings disabled = to_strings(context.option("disabled_requisites"));
-  nodes_.reserve(chunks_.size());
-  for (size_t i = 0; i < chunks_.size(); ++i) nodes_.push_back({i});
-  for (size_t i = 0; i < chunks_.size(); ++i) {
-    Dict& low = chunks_[i].value.as_dict();
-    if (low.contains("watch") || low.contains("watch_any")) {
-      const auto [known, is_new] = watchers.try_emplace(chunks_[i].module);
-      if (is_new) known->second = has_watch_handler(context, known->first);
-      if (!known->second) demote_watches(low);
-    }
-    add_requisites(i, disabled);
+  link(disabled);
+  // In Salt 3006 an SLS stands for its own states alone, so a tree written for it may have files that include each
+  // other.
+  if (index_.has_followed_includes() && high_.problems.empty() && has_cycle()) {
+    index_.stop_following_includes();
+    link(disabled);
   }
   sort();
+}
+
+void Graph::link(const Strings& disabled) {
+  edges_.clear();
+  nodes_.clear();
+  nodes_.reserve(chunks_.size());
+  for (size_t i = 0; i < chunks_.size(); ++i) nodes_.push_back({i});
+  for (size_t i = 0; i < chunks_.size(); ++i) add_requisites(i, disabled);
+}
+
+bool Graph::has_cycle() const {
+  std::vector<size_t> met(nodes_.size()), reached;
+  for (size_t node = 0; node < nodes_.size(); ++node) {
+    if (nodes_[node].needs.empty()) reached.push_back(node);
+  }
+  for (size_t next = 0; next < reached.size(); ++next) {
+    for (const Edge& edge : nodes_[reached[next]].needed_by) {
+      if (++met[edge.node] == nodes_[edge.node].needs.size()) reached.push_back(edge.node);
+    }
+  }
+  return reached.size() < nodes_.size();
 }
 
 std::optional<std::vector<size_t>> Graph::resolve(const Value& reference) {

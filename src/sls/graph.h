@@ -42,6 +42,8 @@ class Graph {
   List ordered_chunks() const;
 
  private:
+  void link(const Strings& disabled);
+  bool has_cycle() const;
   void add_requisites(size_t node, const Strings& disabled);
   bool add_reference(size_t node, Requisite kind, const Value& reference);
   void add_prereq(size_t node, size_t target);

@@ -259,3 +259,9 @@ def test_a_live_salt_run_holds_brine_back_and_a_dead_one_does_not(site):
         stand_in.kill()
     assert "was started at 2026, Jan 02 03:04:05.000006" in refusal[0]
     assert site.state("test.nop", "a")["result"] is True
+
+
+def test_files_that_include_each_other_can_require_each_other(site):
+    site.write("salt/service.sls", "include: [users]\nservice: test.nop")
+    site.write("salt/users.sls", "include: [service]\nusers: {test.nop: [require: [sls: service]]}")
+    assert list(site.apply("include: [service]")) == ["service", "users"]
