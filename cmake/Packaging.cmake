@@ -2,7 +2,7 @@
 install(TARGETS brine-call COMPONENT brine)
 install(DIRECTORY python DESTINATION share/brine COMPONENT brine PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT brine)
-install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT brine)
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS COMPONENT brine)
 
 # Salt's names would hide an installed Salt, so they come only when asked for: --component salt-names.
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/links)

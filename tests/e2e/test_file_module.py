@@ -123,3 +123,35 @@ def test_names_stay_text(site, call):
     [output] = call("find", "@/odd", {"type": "f", "exec": "cat {}"})
     assert output.endswith(":\n-v\n\n")
     assert call("grep", "@/odd/*", "-v")["stdout"] == "-v"
+
+
+@pytest.mark.parametrize(("template", "expected"), [("jinja", "port 80\n"), (None, "port {{ port }}\n")])
+def test_a_custom_state_can_be_built_from_the_steps_of_managed(site, template, expected):
+    site.write("salt/conf", "port {{ port }}\n")
+    site.write(
+        "salt/_states/conf.py",
+        """
+        import salt.modules.file as file
+
+        def managed(name, source, template=None):
+            owner = ("root", "root", "640", None)
+            variables = ({"port": 80}, None)
+            if __opts__["test"]:
+                result, comment = file.check_managed(name, source, "", None, *owner, template, *variables, __env__)
+                changes = file.check_managed_changes(name, source, "", None, *owner, template, *variables, __env__)
+                return {"name": name, "result": result, "changes": changes, "comment": comment}
+            sfn, digest, fault = file.get_managed(name, template, source, "", None, *owner, __env__, *variables)
+            if fault:
+                return {"name": name, "result": False, "changes": {}, "comment": fault}
+            assert ("newfile" in file.check_file_meta(name, sfn, source, digest, *owner, __env__)) != (
+                file.file_exists(name))
+            return file.manage_file(name, sfn, None, source, digest, *owner, __env__, "", makedirs=True)
+        """,
+    )
+    site.call("saltutil.sync_states")
+    target = site.out / "etc/conf"
+    preview, applied = site.converge("conf.managed", str(target), source="salt://conf", template=template)
+    assert (preview["result"], preview["changes"]) == (None, {"newfile": str(target)})
+    assert applied["changes"] == {"diff": "New file", "mode": "0640"}
+    assert target.read_text() == expected
+    assert "not found" in site.state("conf.managed", str(target), source="salt://nosuch")["comment"]

@@ -10,6 +10,7 @@ void add_directory_state(Registry& registry);
 void add_edit_states(Registry& registry);
 void add_keyvalue_state(Registry& registry);
 void add_link_states(Registry& registry);
+void add_manage_functions(Registry& registry);
 void add_managed_state(Registry& registry);
 void add_patch_state(Registry& registry);
 void add_placement_states(Registry& registry);
@@ -28,6 +29,7 @@ void add_file_states(Registry& registry) {
   file::add_edit_states(registry);
   file::add_keyvalue_state(registry);
   file::add_link_states(registry);
+  file::add_manage_functions(registry);
   file::add_managed_state(registry);
   file::add_patch_state(registry);
   file::add_placement_states(registry);
