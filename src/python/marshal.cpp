@@ -157,7 +157,7 @@ class Reader {
   Number get() {
     Number number{};
     const std::string_view bytes = take(sizeof number);
-    std::memcpy(&number, bytes.data(), bytes.size());
+    bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
     return number;
   }
 
