@@ -12,6 +12,7 @@ build:
 
 demo: build
 	examples/demo build/bin/brine-call
+	examples/fleet-demo build/bin
 
 test: build $(VENV)/ready
 	tools/setup test
@@ -35,7 +36,7 @@ format: $(VENV)/ready
 	$(VENV)/bin/ruff format
 
 reference: build
-	tools/write-reference build/bin/brine-call docs/reference
+	tools/write-reference build/bin/brine-run docs/reference
 
 package: build
 	cpack --config build/CPackConfig.cmake
@@ -46,6 +47,7 @@ install: build
 bench: build
 	tools/setup bench
 	bench/run build/bin/brine-call
+	bench/fleet build/bin
 
 $(VENV)/ready: tools/requirements.txt
 	tools/setup test

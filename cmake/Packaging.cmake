@@ -1,20 +1,32 @@
-# What `cmake --install` installs, and the two Debian packages that CPack makes of it.
-install(TARGETS brine-call COMPONENT brine)
+# What `cmake --install` installs, and the Debian packages that CPack makes of it.
+install(TARGETS brine COMPONENT brine)
 install(DIRECTORY python DESTINATION share/brine COMPONENT brine PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT brine)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS COMPONENT brine)
 
+function(install_link name)
+  file(CREATE_LINK brine ${CMAKE_BINARY_DIR}/links/${name} SYMBOLIC)
+  install(FILES ${CMAKE_BINARY_DIR}/links/${name} DESTINATION ${CMAKE_INSTALL_BINDIR} ${ARGN})
+endfunction()
+
 # Salt's names would hide an installed Salt, so they come only when asked for: --component salt-names.
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/links)
-file(CREATE_LINK brine-call ${CMAKE_BINARY_DIR}/links/salt-call SYMBOLIC)
-install(FILES ${CMAKE_BINARY_DIR}/links/salt-call DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT salt-names EXCLUDE_FROM_ALL)
+install_link(salt COMPONENT salt-names EXCLUDE_FROM_ALL)
+foreach(command ${commands})
+  install_link(brine-${command} COMPONENT brine)
+  install_link(salt-${command} COMPONENT salt-names EXCLUDE_FROM_ALL)
+endforeach()
+
+foreach(daemon master minion)
+  install(FILES cmake/debian/brine-${daemon}.service DESTINATION /lib/systemd/system COMPONENT ${daemon} EXCLUDE_FROM_ALL)
+endforeach()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Brine developers")
 set(CPACK_PACKAGE_DIRECTORY ${CMAKE_BINARY_DIR}/packages)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
-set(CPACK_COMPONENTS_ALL brine salt-names)
+set(CPACK_COMPONENTS_ALL brine master minion salt-names)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 
@@ -26,6 +38,20 @@ set(CPACK_DEBIAN_BRINE_PACKAGE_RECOMMENDS "patch, python3")
 set(CPACK_DEBIAN_BRINE_PACKAGE_SUGGESTS "gnupg, libpq5, libsqlite3-0")
 set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_EXTRA ${CMAKE_SOURCE_DIR}/cmake/debian/postinst ${CMAKE_SOURCE_DIR}/cmake/debian/prerm)
 set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+foreach(daemon master minion)
+  string(TOUPPER ${daemon} DAEMON)
+  set(CPACK_DEBIAN_${DAEMON}_PACKAGE_NAME brine-${daemon})
+  set(CPACK_DEBIAN_${DAEMON}_DESCRIPTION "Runs brine-${daemon} as a service.")
+  set(CPACK_DEBIAN_${DAEMON}_PACKAGE_ARCHITECTURE all)
+  set(CPACK_DEBIAN_${DAEMON}_PACKAGE_DEPENDS "brine (= ${PROJECT_VERSION})")
+  set(CPACK_DEBIAN_${DAEMON}_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+  foreach(script postinst prerm)
+    configure_file(cmake/debian/daemon-${script}.in debian/${daemon}/${script} @ONLY)
+    list(APPEND CPACK_DEBIAN_${DAEMON}_PACKAGE_CONTROL_EXTRA ${CMAKE_BINARY_DIR}/debian/${daemon}/${script})
+  endforeach()
+endforeach()
+string(APPEND CPACK_DEBIAN_MASTER_PACKAGE_DEPENDS ", libsqlite3-0, passwd")
 
 set(CPACK_DEBIAN_SALT-NAMES_PACKAGE_NAME brine-salt-names)
 set(CPACK_DEBIAN_SALT-NAMES_DESCRIPTION "Makes Brine answer to Salt's command names, in place of Salt.")

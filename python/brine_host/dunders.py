@@ -227,6 +227,8 @@ def for_module(kind: str) -> dict[str, Any]:
         "__proxy__": {},
         "__ret__": Functions("returners"),
     }
+    if kind == "runners":
+        names["__salt__"] = Functions("runners")
     if kind == "states":
         names |= {"__low__": low, "__lowstate__": LowState(), "__running__": Data("running"), "__instance_id__": "1"}
     return names

@@ -25,7 +25,7 @@ struct Sinks {
   Sink console;
   Sink file{.level = Level::Quiet};
   std::string destination;
-  int descriptor = -1;
+
   int silences = 0;
 };
 
@@ -72,13 +72,19 @@ void write_syslog(std::string_view destination, Level level, const std::string& 
 
 void write_file(Sinks& all, Level level, const std::string& line) {
   if (all.destination.starts_with(kSyslog)) return write_syslog(all.destination, level, line);
-  if (all.descriptor < 0) {
+  // Opened for each line, so that the file can be rotated and a child process needs nothing from its parent.
+  const auto open_log = [&] { return open(all.destination.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640); };
+  int descriptor = open_log();
+  if (descriptor < 0) {
     for (size_t slash = 0; (slash = all.destination.find('/', slash + 1)) != std::string::npos;) {
       mkdir(all.destination.substr(0, slash).c_str(), 0755);
     }
-    all.descriptor = open(all.destination.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
+    descriptor = open_log();
   }
-  if (all.descriptor < 0 || ::write(all.descriptor, line.data(), line.size()) < 0) {
+  const bool is_written = descriptor >= 0 && ::write(descriptor, line.data(), line.size()) >= 0;
+  if (descriptor >= 0) close(descriptor);
+  if (descriptor < 0 && errno == EMFILE) return;
+  if (!is_written) {
     all.file.level = Level::Quiet;
     warning("Cannot write to the log file {}", all.destination);
   }

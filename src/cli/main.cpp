@@ -1,6 +1,15 @@
-#include "cli/call.h"
+#include "cli/program.h"
 #include "host/path.h"
+#include "master/workers.h"
 
 int main(int argc, char** argv) {
-  return argc < 1 ? 1 : brine::cli::run_call(brine::path::basename(argv[0]), {argv + 1, argv + argc});
+  using namespace brine::cli;
+  if (argc < 1) return 1;
+  const std::string name = brine::path::basename(argv[0]);
+  if (name == brine::master::kWorkerName) return brine::master::run_worker();
+  for (const auto make : {call_program, copy_program, key_program, master_program, minion_program, runner_program}) {
+    if (const Program program = make(); name.ends_with(program.suffix))
+      return run_program(program, name, {argv + 1, argv + argc});
+  }
+  return run_program(publish_program(), name, {argv + 1, argv + argc});
 }

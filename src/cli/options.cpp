@@ -6,7 +6,6 @@
 #include <deque>
 
 #include "base/error.h"
-#include "codec/yaml.h"
 #include "value/wrap.h"
 
 namespace brine::cli {
@@ -35,15 +34,6 @@ struct GetoptTables {
   std::deque<std::string> names;
   std::vector<option> longs;
 };
-
-// The key of "key=value", or nothing. "a==b" and "1=2" are not keywords.
-std::string_view keyword_of(std::string_view word) {
-  const auto is_word_character = [](char c) { return std::isalnum(c & 0xFF) || c == '_' || (c & 0x80); };
-  const auto [key, value, found] = partition(word, "=");
-  const bool is_name = !key.empty() && is_word_character(key[0]) && !is_digits(key.substr(0, 1)) &&
-                       std::ranges::all_of(key, [&](char c) { return is_word_character(c) || c == '.' || c == '-'; });
-  return found && is_name && !value.starts_with('=') ? key : "";
-}
 
 }  // namespace
 
@@ -89,24 +79,6 @@ std::string describe_options(std::span<const Option> options) {
     for (const std::string& line : text::wrap(option.help, {.width = 72})) out += fmt::format("        {}\n", line);
   }
   return out;
-}
-
-CallArgs parse_call_arguments(std::span<const std::string> words, const Strings& verbatim) {
-  CallArgs args;
-  for (const std::string_view word : words) {
-    if (const std::string_view key = keyword_of(word); !key.empty()) {
-      const std::string_view value = word.substr(key.size() + 1);
-      args.keywords.set(key, std::ranges::count(verbatim, key) ? Value(value) : yaml::load_argument(value));
-      continue;
-    }
-    const Value value = yaml::load_argument(word);
-    if (value.is_dict() && Value(value.as_dict().take("__kwarg__")).is_true()) {
-      args.keywords.update(value.as_dict());
-    } else {
-      args.positional.push_back(value);
-    }
-  }
-  return args;
 }
 
 }  // namespace brine::cli

@@ -26,7 +26,4 @@ CommandLine parse_command_line(std::span<const Option> options, const Strings& a
 
 std::string describe_options(std::span<const Option> options);
 
-// Splits words into positional and keyword arguments, and reads each value as YAML unless its key is in `verbatim`.
-CallArgs parse_call_arguments(std::span<const std::string> words, const Strings& verbatim);
-
 }  // namespace brine::cli

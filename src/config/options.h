@@ -1,4 +1,4 @@
-// Salt's minion options: their defaults, and which of them Brine lacks.
+// Salt's options: their defaults, and which of them Brine lacks.
 #pragma once
 
 #include "value/value.h"
@@ -6,8 +6,13 @@
 namespace brine {
 
 Dict default_options();
+// A master has a minion's options too, as it renders and calls functions.
+Dict default_master_options();
+
+// Some options matter only to some programs.
+enum class Use { Any, WithMaster, MinionDaemon, MasterDaemon };
 
 // Fails with Fault::Unsupported, naming the first option that is set and that Brine would otherwise ignore.
-void refuse_unsupported_options(const Dict& options);
+void refuse_unsupported_options(const Dict& options, Use use = Use::Any);
 
 }  // namespace brine

@@ -80,7 +80,7 @@ Strings describe_jobs(const List& jobs) {
 }
 
 RunLock::RunLock(Context& context, std::string_view function, const Value& queue, bool concurrent)
-    : job_id_(new_job_id(context.opts.as_dict())),
+    : job_id_(context.memo.get<CurrentJob>().id.value_or(new_job_id(context.opts.as_dict()))),
       function_(function),
       held_(context.memo.get<HeldByThisJob>().held),
       is_outermost_(!held_) {

@@ -5,6 +5,11 @@
 
 namespace brine {
 
+// In the memo of a job that came with its id.
+struct CurrentJob {
+  std::optional<std::string> id;
+};
+
 // A new job id: the time in UTC, down to microseconds.
 std::string new_job_id(const Dict& options);
 

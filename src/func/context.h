@@ -9,6 +9,7 @@
 
 namespace brine {
 
+class Master;
 class Registry;
 struct Context;
 
@@ -70,6 +71,7 @@ struct Context {
   Value grains;  // A dict that computes each grain on first use: look keys up, and avoid iterating.
   Value pillar;  // A dict that is compiled on first use.
   const RunningState* state = nullptr;
+  Master* master = nullptr;  // Null in a job that runs without one.
   // Counts what may have changed the machine, the grains or the pillar. A cached fact is stale once this has moved.
   uint64_t& changes_made() const;
   // The job's exit status. A function sets it to report a failure while still returning its data.

@@ -6,7 +6,7 @@
 
 namespace brine {
 
-enum class Plugin { Module, State, Grain, Pillar, Returner, Renderer, Util, Matcher, Output, Sdb, Top };
+enum class Plugin { Module, State, Grain, Pillar, Returner, Renderer, Util, Matcher, Output, Sdb, Top, Runner };
 
 struct PluginNames {
   Plugin kind;
@@ -14,7 +14,7 @@ struct PluginNames {
   std::string_view option;  // That which lists further folders.
 };
 
-inline constexpr std::array<PluginNames, 11> kPlugins = {{
+inline constexpr std::array<PluginNames, 12> kPlugins = {{
     {Plugin::Module, "modules", "module_dirs"},
     {Plugin::State, "states", "states_dirs"},
     {Plugin::Grain, "grains", "grains_dirs"},
@@ -26,6 +26,7 @@ inline constexpr std::array<PluginNames, 11> kPlugins = {{
     {Plugin::Output, "output", "outputter_dirs"},
     {Plugin::Sdb, "sdb", "sdb_dirs"},
     {Plugin::Top, "tops", "top_dirs"},
+    {Plugin::Runner, "runners", "runner_dirs"},
 }};
 
 inline const PluginNames& names_of(Plugin kind) { return kPlugins.at(static_cast<size_t>(kind)); }

@@ -2,23 +2,33 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "grains/grains.h"
+#include "minion/master_link.h"
 #include "modules/modules.h"
 #include "modules/sdb.h"
 #include "pillar/pillar.h"
 #include "plugins/plugins.h"
 #include "python/site_modules.h"
 #include "roots/local_roots.h"
+#include "roots/remote_roots.h"
+#include "runners/runners.h"
 #include "states/states.h"
 #include "value/order.h"
 
 namespace brine {
 
-Job::Job(Dict options)
-    : context_{.registry = registry_, .renderer = renderers_, .memo = memo_, .opts = std::move(options)} {
+Job::Job(Dict options, std::unique_ptr<Master> master, const Value& grains)
+    : master_(std::move(master)),
+      context_{.registry = registry_,
+               .renderer = renderers_,
+               .memo = memo_,
+               .opts = std::move(options),
+               .master = master_.get()} {
   add_modules(registry_);
   add_states(registry_);
   add_plugins(registry_);
+  if (is_on_master(context_)) add_runners(registry_);
   const auto restrict = [&](Plugin kind, std::string_view option, bool is_whitelist) {
     Strings names = to_strings(context_.option(option));
     if (names.empty()) return;
@@ -31,20 +41,60 @@ Job::Job(Dict options)
   restrict(Plugin::State, "whitelist_state_modules", true);
   restrict(Plugin::Returner, "disable_returners", false);
 
-  context_.files = std::make_shared<LocalRoots>(context_.opts.as_dict(), "file_roots");
+  if (master_) {
+    context_.files = remote_files_ = std::make_shared<RemoteRoots>(*master_, str(context_.option("cachedir")));
+  } else {
+    context_.files = std::make_shared<LocalRoots>(context_.opts.as_dict(), "file_roots");
+  }
   extensions_ = python::site_modules(context_);
   registry_.set_extensions(extensions_.get());
   // Filled in place, as each of the two is made from a context that holds both.
   context_.grains = Dict();
   context_.pillar = Dict();
   resolve_sdb_options(context_);
-  context_.grains.as_dict() = load_grains(context_.opts, custom_grains(context_)).as_dict();
+  context_.grains.as_dict() =
+      (grains.is_dict() ? grains : load_grains(context_.opts, custom_grains(context_))).as_dict();
   context_.pillar.as_dict() = deferred_pillar(context_).as_dict();
 }
 
 void Job::finish() {
   registry_.set_extensions(nullptr);
   extensions_.reset();
+  try {
+    if (remote_files_) remote_files_->save_index();
+  } catch (const Error& error) {
+    log::warning("The next job will have to fetch its files again: {}", error.message());
+  }
+}
+
+std::unique_ptr<Master> master_for(const Dict& options, const std::optional<std::string>& origin) {
+  if (options.get("file_client") == "local" || options.get("master_type") == "disable") return nullptr;
+  return std::make_unique<MasterLink>(options, origin);
+}
+
+std::string usage_of(Context& context, const std::string& function) {
+  return context.has_function("sys.doc") ? str(context.call("sys.doc", {function}).as_dict().get(function, "")) : "";
+}
+
+Result invoke(Context& context, const std::string& function, CallArgs args, const Dict& job, Plugin kind) {
+  const Registered<FunctionDef>& record = *context.registry.function(context, function, kind);
+  // Read now, as the function may unload its own module.
+  Result result{.outputter = std::string(record.def.outputter)};
+  if (record.call_foreign && record.signature().takes_extra()) {
+    args.keywords.update({{"__pub_fun", function}, {"__pub_pid", getpid()}});
+    for (const std::string_view key : {"jid", "arg", "tgt", "tgt_type", "ret", "user", "metadata"}) {
+      if (job.contains(key)) args.keywords.set(fmt::format("__pub_{}", key), job.at(key));
+    }
+  } else if (record.signature().position_of("__pub_jid")) {
+    args.keywords.set("__pub_jid", job.at("jid"));
+  }
+  context.retcode() = 0;
+  result.returned = context.call(kind, function, std::move(args));
+  const auto denies = [&](std::string_view key) {
+    return result.returned.is_dict() && !result.returned.as_dict().get(key, true).truthy();
+  };
+  result.retcode = context.retcode() != 0 ? context.retcode() : denies("result") || denies("success");
+  return result;
 }
 
 }  // namespace brine

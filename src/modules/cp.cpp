@@ -1,6 +1,7 @@
 // Files from the file roots and from URLs.
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/log.h"
 #include "base/regex.h"
 #include "base/utf8.h"
@@ -195,6 +196,37 @@ Value list_served(Context& context, const Args& args) {
   }
 }
 
+Value receive(Context& /*context*/, const Args& args) {
+  const std::string destination = args.text("dest");
+  const bool is_folder = host::is_directory(destination);
+  if (!is_folder && (args["files"].as_dict().size() > 1 || !host::is_directory(path::dirname(destination))))
+    fail(Fault::Command, "Destination unavailable");
+  Dict written;
+  for (const auto& [name, contents] : args["files"].as_dict()) {
+    const std::string path = is_folder ? path::join(destination, path::basename(str(name))) : destination;
+    host::write_file(path, contents.as_str());
+    written.set(path, true);
+  }
+  return written;
+}
+
+Value receive_piece(Context& /*context*/, const Args& args) {
+  const std::string path = args.text("dest");
+  host::make_directories(args["chunk"].is_none() ? path : path::dirname(path));
+  if (args["chunk"].is_none()) return true;
+  if (args.flag("compressed")) Args::reject("compressed", "Brine does not support compressed pieces");
+  const std::optional<std::string> piece = base64_decode(args["chunk"].as_str());
+  if (!piece) Args::reject("chunk", "The piece is not base64");
+  if (args.flag("append")) {
+    host::append_to_file(path, *piece);
+  } else {
+    host::write_file(
+        path, *piece,
+        {.mode = args["mode"].is_none() ? std::nullopt : std::optional<mode_t>(args.integer("mode") & ALLPERMS)});
+  }
+  return true;
+}
+
 Value hash_file(Context& context, const Args& args) {
   const std::optional<std::string> found = file::fetch(context, args.text("path"), saltenv_of(context, args));
   const Value algorithm = context.option("hash_type");
@@ -229,6 +261,18 @@ constexpr Param kHash = {"source_hash=None", "Skip the download if the cached co
 constexpr Param kListParams[] = {kSaltenv, {"prefix=''", "Only paths that start with this."}};
 
 constexpr FunctionDef kFunctions[] = {
+    {"cp.recv",
+     "Write the files that brine-cp sends.",
+     {{"files", "Their contents, by name."}, {"dest", "A folder, or the path of the one file."}},
+     receive},
+    {"cp.recv_chunked",
+     "Write one piece of a file that brine-cp sends.",
+     {{"dest", "The file."},
+      {"chunk", "The piece in base64, or None to make a folder."},
+      {"append=False", "It is not the first piece."},
+      {"compressed=True", "It must be False."},
+      {"mode=None", "The permissions, as a number."}},
+     receive_piece},
     {"cp.get_file", "Copy a file to a path.", {kPath, kDest, kSaltenv, kMakedirs, kTemplate, kGzip}, get_file},
     {"cp.get_dir", "Copy a folder into another.", {kFolder, kDest, kSaltenv, kTemplate, kGzip}, get_dir},
     {"cp.get_url",

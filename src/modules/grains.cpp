@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "codec/yaml.h"
-#include "config/minion_config.h"
+#include "config/config_files.h"
+#include "func/master.h"
 #include "func/registry.h"
 #include "host/files.h"
 #include "host/path.h"
@@ -53,6 +54,7 @@ Dict store(Context& context, const Dict& changes, bool none_deletes) {
   ++context.changes_made();
   host::make_directories(path::dirname(path));
   host::write_file(path, yaml::dump(stored));
+  if (context.master) context.master->ask("grains", {}, Dict{{"grains", context.grains}});
   return changes;
 }
 

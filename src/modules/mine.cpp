@@ -1,6 +1,13 @@
-// Without a master, the mine holds this minion's own data and no other's.
+// The mine is on the master. Without one, it holds this minion's own data and no other's.
+#include "modules/mine.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "func/master.h"
 #include "func/registry.h"
 #include "modules/arguments.h"
+#include "net/message.h"
 #include "sls/top.h"
 #include "value/order.h"
 
@@ -9,57 +16,100 @@ namespace {
 
 constexpr std::string_view kStoreKey = "mine_cache";
 
-Dict stored(Context& context) {
+Dict stored_locally(Context& context) {
   const Value mine = context.call("data.get", {kStoreKey});
   return mine.is_dict() ? mine.as_dict() : Dict();
 }
 
-Value store(Context& context, const Dict& mine) { return context.call("data.update", {kStoreKey, mine}); }
+Value store_locally(Context& context, const Dict& mine) { return context.call("data.update", {kStoreKey, mine}); }
 
-Value compute(Context& context, const Value& name, CallArgs call) {
+// With None, every entry.
+Value remove(Context& context, const Value& name) {
+  if (context.master) return context.master->ask("mine_delete", {{"name", name.is_none() ? name : Value(str(name))}});
+  Dict mine = name.is_none() ? Dict() : stored_locally(context);
+  mine.erase(name);
+  return store_locally(context, mine);
+}
+
+Value compute_and_store(Context& context, const Value& name, CallArgs call) {
   const Value function = call.keywords.take("mine_function").value_or(name);
-  for (const std::string_view access : {"allow_tgt", "allow_tgt_type"}) call.keywords.erase(access);
-  return context.call(Plugin::Module, str(function), std::move(call));
+  const std::optional<Value> readers = call.keywords.take("allow_tgt");
+  const Value type = call.keywords.take("allow_tgt_type").value_or("glob");
+  const Value data = context.call(Plugin::Module, str(function), std::move(call));
+  if (context.master) {
+    Dict fields{{"name", str(name)}};
+    if (readers && !readers->is_none()) fields.set("readers", Dict{{"tgt", *readers}, {"tgt_type", type}});
+    return context.master->ask("mine_set", std::move(fields), data);
+  }
+  Dict mine = stored_locally(context);
+  mine.set(name, data);
+  return store_locally(context, mine);
+}
+
+Dict definitions(Context& context, const Value& given = {}) {
+  const Value wanted = given.truthy() ? given : context.call("config.merge", {"mine_functions"});
+  return !wanted.truthy() ? Dict() : wanted.is_dict() ? wanted.as_dict() : repack_dictlist(wanted, "mine_functions");
 }
 
 Value update(Context& context, const Args& args) {
-  const Value wanted =
-      args.flag("mine_functions") ? args["mine_functions"] : context.call("config.merge", {"mine_functions"});
-  if (!wanted.truthy()) return {};
-  Dict mine = args.flag("clear") ? Dict() : stored(context);
-  for (const auto& [name, definition] :
-       wanted.is_dict() ? wanted.as_dict() : repack_dictlist(wanted, "mine_functions")) {
-    mine.set(name, compute(context, name, call_from_list(definition)));
+  const Dict wanted = definitions(context, args["mine_functions"]);
+  if (wanted.empty()) return {};
+  if (args.flag("clear")) remove(context, {});
+  bool all_stored = true;
+  for (const auto& [name, definition] : wanted) {
+    try {
+      compute_and_store(context, name, call_from_list(definition));
+    } catch (const Error& error) {
+      log::error("The mine function {} failed: {}", name, error.describe());
+      all_stored = false;
+    }
   }
-  return store(context, mine);
+  if (!all_stored) context.retcode() = 1;
+  return all_stored;
 }
 
-Value send(Context& context, const Args& args) {
-  Dict mine = stored(context);
-  mine.set(args["name"], compute(context, args["name"], {args.rest(), args.extra()}));
-  return store(context, mine);
+Value valid(Context& context, const Args& /*args*/) {
+  Dict usable;
+  for (const auto& [name, definition] : definitions(context)) {
+    if (context.has_function(str(call_from_list(definition).keywords.get("mine_function", name))))
+      usable.set(name, definition);
+  }
+  return usable;
 }
 
-Value get(Context& context, const Args& args) {
+// One name gives its data by minion, and several give that by name.
+bool asks_for_several(const Args& args) { return args["fun"].is_list() || comma_list(args["fun"]).size() != 1; }
+
+Dict in_asked_form(const Args& args, Dict by_name) {
+  if (asks_for_several(args)) return by_name;
+  return by_name.empty() ? Dict() : by_name.begin()->value.as_dict();
+}
+
+Dict read_locally(Context& context, const Args& args) {
   Dict found;
-  if (args.flag("exclude_minion") || !target::matches(minion_of(context), args.text("tgt_type"), args["tgt"]))
-    return found;
-  const Strings names = comma_list(args["fun"]);
-  const Dict mine = stored(context);
-  for (const std::string& name : names) {
+  if (!target::matches(minion_of(context), args.text("tgt_type"), args["tgt"])) return found;
+  const Dict mine = stored_locally(context);
+  for (const std::string& name : comma_list(args["fun"])) {
     if (!mine.contains(name)) continue;
     // Salt wraps data that only some minions may read.
     const Value data = mine.at(name);
     const bool is_wrapped = data.is_dict() && data.as_dict().contains("__saltmine_acl__");
     found.set(name, Dict{{context.option("id"), is_wrapped ? data.as_dict().get("__data__") : data}});
   }
-  return args["fun"].is_list() || names.size() != 1 ? found : found.get(names.front(), Dict());
+  return in_asked_form(args, std::move(found));
 }
 
-Value remove(Context& context, const Args& args) {
-  Dict mine = stored(context);
-  mine.erase(args["fun"]);
-  return store(context, mine);
+Value get(Context& context, const Args& args) {
+  Value found = is_on_master(context)
+                    ? context.call(Plugin::Runner, "mine.get", {{args["tgt"], args["fun"], args["tgt_type"]}})
+                : context.master
+                    ? read_mine(args, [&](Dict fields) { return context.master->ask("mine_get", std::move(fields)); })
+                    : read_locally(context, args);
+  if (!args.flag("exclude_minion")) return found;
+  if (!asks_for_several(args)) found.as_dict().erase(context.option("id"));
+  for (const auto& [name, by_minion] : asks_for_several(args) ? found.as_dict() : Dict())
+    by_minion.as_dict().erase(context.option("id"));
+  return found;
 }
 
 constexpr FunctionDef kFunctions[] = {
@@ -78,13 +128,28 @@ constexpr FunctionDef kFunctions[] = {
      "Run one function, and store what it returns.",
      {{"name", "The function, or another name for the data."},
       {"*args", "The function's arguments."},
-      {"**kwargs", "Its keywords, and `mine_function` if `name` is not the function."}},
-     send},
-    {"mine.delete", "Drop one entry.", {{"fun", "Its name."}}, remove},
-    {"mine.flush", "Drop all entries.", {}, [](Context& context, const Args&) { return store(context, {}); }},
+      {"**kwargs",
+       "Its keywords; `mine_function` if `name` is not the function; `allow_tgt` and `allow_tgt_type` for the only "
+       "minions that may read it."}},
+     [](Context& context, const Args& args) {
+       return compute_and_store(context, args["name"], {args.rest(), args.extra()});
+     }},
+    {"mine.valid", "The configured mine functions that exist.", {}, valid},
+    {"mine.delete",
+     "Drop one entry.",
+     {{"fun", "Its name."}},
+     [](Context& context, const Args& args) { return remove(context, args.text("fun")); }},
+    {"mine.flush", "Drop all entries.", {}, [](Context& context, const Args&) { return remove(context, {}); }},
 };
 
 }  // namespace
+
+Dict read_mine(const Args& args, const std::function<Value(Dict)>& ask) {
+  const Value found = ask(
+      {{"tgt", args["tgt"]}, {"tgt_type", args.text("tgt_type")}, {"names", Value::list_of(comma_list(args["fun"]))}});
+  for (const auto& [name, by_minion] : found.as_dict()) by_minion.as_dict() = net::unpack_each(by_minion.as_dict());
+  return in_asked_form(args, found.as_dict());
+}
 
 void add_mine_functions(Registry& registry) { registry.add(kFunctions); }
 

@@ -1,7 +1,11 @@
 #include "modules/ret.h"
 
 #include "base/log.h"
+#include "codec/msgpack.h"
+#include "engine/run_lock.h"
 #include "func/registry.h"
+#include "host/files.h"
+#include "host/path.h"
 
 namespace brine {
 namespace {
@@ -49,6 +53,25 @@ bool send_to_returners(Context& context, const Strings& names, const Dict& job) 
     }
   }
   return all_sent;
+}
+
+bool hand_on_job(Context& context, const Strings& returners, const Dict& job) {
+  if (context.option("cache_jobs").truthy()) {
+    const std::string folder =
+        path::join(str(context.option("cachedir")), fmt::format("minion_jobs/{}", job.at("jid")));
+    host::make_directories(folder, 0700);
+    host::write_file(path::join(folder, "return.p"), msgpack::dump(job), {.mode = 0600});
+  }
+  return send_to_returners(context, returners, job);
+}
+
+Dict describe_job(const std::string& job_id, const Dict& load) {
+  return {{"Function", load.get("fun", "unknown-function")},
+          {"Arguments", load.get("arg", load.get("fun_args", List()))},
+          {"Target", load.get("tgt", "unknown-target")},
+          {"Target-type", load.get("tgt_type", "list")},
+          {"User", load.get("user", "root")},
+          {"StartTime", start_time_of(job_id)}};
 }
 
 void add_ret_functions(Registry& registry) { registry.add(kFunctions); }

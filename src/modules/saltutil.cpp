@@ -1,4 +1,3 @@
-#include "engine/run_lock.h"
 #include "func/registry.h"
 #include "grains/grains.h"
 #include "pillar/pillar.h"
@@ -8,7 +7,8 @@ namespace {
 
 // Both change the dict in place, so that everyone who holds it sees the new values.
 Value refresh_pillar(Context& context, const Args& /*args*/) {
-  context.pillar.as_dict() = deferred_pillar(context).as_dict();
+  // A master matches targets against the grains and pillar of the latest request, so that is made at once.
+  context.pillar.as_dict() = context.master ? compile_pillar(context) : deferred_pillar(context).as_dict();
   ++context.changes_made();
   return true;
 }
@@ -41,14 +41,6 @@ constexpr FunctionDef kFunctions[] = {
      refresh_modules},
     {"saltutil.refresh_beacons", "The same as saltutil.refresh_modules.", {}, refresh_modules},
     {"saltutil.refresh_matchers", "The same as saltutil.refresh_modules.", {}, refresh_modules},
-    {"saltutil.running",
-     "The other jobs that are under way.",
-     {},
-     [](Context& context, const Args&) { return Value(running_jobs(context, "*")); }},
-    {"saltutil.is_running",
-     "The other jobs that are running a function.",
-     {{"fun", "A glob."}},
-     [](Context& context, const Args& args) { return Value(running_jobs(context, args.text("fun"))); }},
 };
 
 }  // namespace

@@ -91,7 +91,9 @@ Synced copy_modules(Context& context, const Args& args, std::string_view folder,
     host::copy_file(source, copy);
     copied.emplace_back(fmt::format("{}.{}", folder, dotted_name(relative)));
   }
-  const bool has_removed = context.option("clean_dynamic_modules").is_true() && remove_others(target, files);
+  // A link most likely leads into the state tree.
+  const bool has_removed =
+      context.option("clean_dynamic_modules").is_true() && !host::is_symlink(target) && remove_others(target, files);
   return {copied, has_removed || !copied.empty()};
 }
 
@@ -180,6 +182,7 @@ constexpr FunctionDef kFunctions[] = {
     syncing("saltutil.sync_renderers"),
     syncing("saltutil.sync_resources"),
     syncing("saltutil.sync_returners"),
+    syncing("saltutil.sync_runners"),
     syncing("saltutil.sync_serializers"),
     syncing("saltutil.sync_states"),
     syncing("saltutil.sync_thorium"),

@@ -108,6 +108,7 @@ constexpr Param kPattern = {"module=''", "A name, a module or a glob."};
 constexpr FunctionDef kFunctions[] = {
     {"sys.doc", "Describe execution functions.", {kPatterns, kUnavailable}, doc<Plugin::Module>},
     {"sys.state_doc", "Describe state functions.", {kPatterns, kUnavailable}, doc<Plugin::State>},
+    {"sys.runner_doc", "Describe runners. Only a master has any.", {kPatterns, kUnavailable}, doc<Plugin::Runner>},
     {"sys.list_functions", "List execution functions.", {kPatterns}, list_functions<Plugin::Module>},
     {"sys.list_state_functions", "List state functions.", {kPatterns}, list_functions<Plugin::State>},
     {"sys.list_modules", "List execution modules.", {kPatterns}, list_modules<Plugin::Module>},

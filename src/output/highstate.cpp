@@ -255,7 +255,7 @@ class Report {
 
 std::string highstate(const Request& request) {
   std::string out;
-  for (const auto& [minion, data] : request.data) out += Report(request.options).of(str(minion), data);
+  for (const auto& [minion, data] : request.data.as_dict()) out += Report(request.options).of(str(minion), data);
   return out;
 }
 

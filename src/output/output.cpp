@@ -48,8 +48,9 @@ std::string pretty(const Request& request) {
 }
 
 std::string text(const Request& request) {
+  if (!request.data.is_dict()) return str(request.data);
   std::string out;
-  for (const auto& [minion, value] : request.data) {
+  for (const auto& [minion, value] : request.data.as_dict()) {
     const std::string all = str(value);
     for (const std::string_view line : split_lines(all)) out += fmt::format("{}: {}\n", minion, line);
   }
@@ -57,8 +58,9 @@ std::string text(const Request& request) {
 }
 
 std::string values_only(const Request& request) {
+  if (!request.data.is_dict()) return join(to_strings(request.data), "\n");
   Strings lines;
-  for (const auto& [minion, value] : request.data) {
+  for (const auto& [minion, value] : request.data.as_dict()) {
     std::ranges::copy(value.is_list() ? to_strings(value) : Strings{str(value)}, std::back_inserter(lines));
   }
   return join(lines, "\n");
@@ -76,7 +78,7 @@ std::string keys(const Request& request) {
   const Palette palette(request.options);
   std::string out;
   for (const Group& group : kGroups) {
-    const Value* members = request.data.find(group.name);
+    const Value* members = request.data.as_dict().find(group.name);
     if (!members) continue;
     if (!members->is_dict() && !members->is_list()) return nested(request);
     out += palette.paint(fmt::format("LIGHT_{}", group.color), fmt::format("{} Keys:", group.heading)) + '\n';
@@ -107,6 +109,10 @@ constexpr std::pair<std::string_view, Outputter> kOutputters[] = {
     {"grains", nested}};
 
 }  // namespace
+
+bool is_built_in(std::string_view outputter) {
+  return std::ranges::count(kOutputters, outputter, &std::pair<std::string_view, Outputter>::first) > 0;
+}
 
 std::string format(std::string_view outputter, const Request& request) {
   const auto* found = std::ranges::find(kOutputters, outputter, &std::pair<std::string_view, Outputter>::first);

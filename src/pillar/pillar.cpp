@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/version.h"
 #include "codec/yaml.h"
+#include "func/master.h"
 #include "pillar/external.h"
 #include "roots/local_roots.h"
 #include "sls/catalogue.h"
@@ -25,10 +26,7 @@ class PillarCompiler {
     context_.files = std::make_shared<LocalRoots>(context.opts.as_dict(), "pillar_roots");
     context_.pillar = deep_copy(overrides);  // Each file sees what the ones before it set.
     context_.state = nullptr;
-    only_saltenv_ = context.option("pillarenv");
-    if (only_saltenv_.is_none() && context.option("pillarenv_from_saltenv").truthy()) {
-      only_saltenv_ = context.option("saltenv");
-    }
+    only_saltenv_ = pillar_environments(context.opts.as_dict()).at("pillarenv");
   }
 
   Dict compile(const Dict& overrides) {
@@ -46,6 +44,13 @@ class PillarCompiler {
     decrypt_pillar_keys(context_, problems_);
     if (!problems_.empty()) pillar.set("_errors", problems_.all());
     return std::move(pillar);
+  }
+
+  Dict top() {
+    Dict chosen;
+    for (const auto& [saltenv, names] : matches()) chosen.set(saltenv, names.as_dict().keys());
+    if (!problems_.empty()) fail(Fault::Render, "{}", join(to_strings(problems_.all()), "\n"));
+    return chosen;
   }
 
  private:
@@ -194,9 +199,25 @@ class PillarCompiler {
 
 }  // namespace
 
-Dict compile_pillar(const Context& context, const Dict& overrides) {
-  return PillarCompiler(context, overrides).compile(overrides);
+Dict pillar_environments(const Dict& options) {
+  const bool follows_states = options.get("pillarenv").is_none() && options.get("pillarenv_from_saltenv").truthy();
+  return {{"saltenv", options.get("saltenv")}, {"pillarenv", options.get(follows_states ? "saltenv" : "pillarenv")}};
 }
+
+Dict compile_pillar(const Context& context, const Dict& overrides) {
+  if (!context.master) return PillarCompiler(context, overrides).compile(overrides);
+  const Dict environments = pillar_environments(context.opts.as_dict());
+  try {
+    return std::move(
+        context.master->ask("pillar", environments, Dict{{"grains", context.grains}, {"overrides", overrides}})
+            .as_dict());
+  } catch (const Error& error) {
+    // Not an empty pillar with a note in it, which a template would take for data.
+    fail(Fault::Command, "The master gave no pillar: {}", error.message());
+  }
+}
+
+Dict pillar_top(const Context& context) { return PillarCompiler(context, {}).top(); }
 
 Dict pillar_overrides(Context& context, const Args& args) {
   Value given = args["pillar"];

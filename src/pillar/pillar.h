@@ -5,9 +5,16 @@
 
 namespace brine {
 
-// Compiles the minion's pillar from pillar_roots and `ext_pillar`, for the context's pillarenv, and merges `overrides`
-// on top. As in Salt, faults are listed under the key "_errors", and no state runs while it is there.
+// Compiles the minion's pillar from pillar_roots and `ext_pillar`, or has its master do so, for the context's
+// pillarenv, and merges `overrides` on top. As in Salt, faults are listed under the key "_errors", and no state runs
+// while it is there.
 Dict compile_pillar(const Context& context, const Dict& overrides = {});
+
+// The `saltenv` and `pillarenv` that the options choose.
+Dict pillar_environments(const Dict& options);
+
+// The names of the files that the pillar's top files give the minion, by environment.
+Dict pillar_top(const Context& context);
 
 // The `pillar` argument of a function, decrypted with the renderer that `pillar_enc` names, if it names one.
 Dict pillar_overrides(Context& context, const Args& args);

@@ -1,7 +1,7 @@
 // The built-in drivers behind sdb:// URIs.
 #include <cstdlib>
 
-#include "config/minion_config.h"
+#include "config/config_files.h"
 #include "func/registry.h"
 #include "value/nested.h"
 #include "value/order.h"

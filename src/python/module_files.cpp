@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/regex.h"
+#include "func/master.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "python/interpreter.h"
@@ -34,10 +35,26 @@ void guess_names(ModuleFile& file) {
   });
 }
 
+bool is_built_in_renderer(std::string_view folder, std::string_view stem) {
+  return folder == "renderers" &&
+         std::ranges::count(split_words("jinja json mako py pyobjects stateconf toml yaml yamlex"), stem) > 0;
+}
+
+// Writing to the state tree must not by itself run code on a master. These kinds run only when something names them.
+Strings environments_for_master(Plugin kind) {
+  return kind == Plugin::Grain || kind == Plugin::State || kind == Plugin::Matcher || kind == Plugin::Output
+             ? Strings()
+             : Strings{"base"};
+}
+
 class Collector {
  public:
-  void add(const std::string& stem, const std::string& path) {
-    if (std::ranges::count(files, stem, &ModuleFile::stem) == 0) files.push_back({path, stem});
+  // An unsynced file does not hide a trusted one, which may be needed in place of a built-in function.
+  void add(const std::string& stem, const std::string& path, bool is_unsynced = false) {
+    if (std::ranges::none_of(
+            files, [&](const ModuleFile& file) { return file.stem == stem && (is_unsynced || !file.is_unsynced); })) {
+      files.push_back({.path = path, .stem = stem, .is_unsynced = is_unsynced});
+    }
   }
 
   void add_folder(const std::string& folder) {
@@ -53,10 +70,14 @@ class Collector {
     const std::string prefix = fmt::format("_{}", folder);
     for (const std::string& name : context.files->list(saltenv, prefix).files) {
       const std::optional<std::string> stem = stem_of(std::string_view(name).substr(prefix.size() + 1));
-      if (!stem ||
+      // Also fetches the other files of a package, if they are on a master.
+      const std::optional<std::string> path =
+          name.ends_with(".pyc") ? std::nullopt : context.files->find(saltenv, name);
+      if (!path || !stem ||
           !is_module_allowed(context.option("extmod_whitelist"), context.option("extmod_blacklist"), folder, *stem))
         continue;
-      if (const std::optional<std::string> path = context.files->find(saltenv, name)) add(*stem, path::absolute(*path));
+      if (!is_on_master(context) || !is_built_in_renderer(folder, *stem))
+        add(*stem, path::absolute(*path), is_on_master(context));
     }
   }
 
@@ -66,7 +87,7 @@ class Collector {
 }  // namespace
 
 bool ModuleFile::may_be_called(std::string_view module) const {
-  return stem == module || std::ranges::count(other_names, module) > 0;
+  return stem == module || (!is_unsynced && std::ranges::count(other_names, module) > 0);
 }
 
 bool is_module_allowed(const Value& whitelist, const Value& blacklist, std::string_view folder, std::string_view name) {
@@ -88,7 +109,8 @@ std::vector<ModuleFile> find_module_files(const Context& context, Plugin kind, c
     collector.add_folder(path::join(parent, fmt::format("_{}", folder)));
   }
   if (context.option("autoload_dynamic_modules").truthy()) {
-    for (auto saltenv = environments.rbegin(); saltenv != environments.rend(); ++saltenv)
+    const Strings allowed = is_on_master(context) ? environments_for_master(kind) : environments;
+    for (auto saltenv = allowed.rbegin(); saltenv != allowed.rend(); ++saltenv)
       collector.add_tree(context, folder, *saltenv);
   }
   collector.add_folder(path::join(str(context.option("extension_modules")), folder));

@@ -11,6 +11,8 @@ struct ModuleFile {
   // Its __virtual__ may give it another name. These are the likely ones.
   Strings other_names;
   bool may_rename = false;
+  // On a master, one that is only in the state tree. It loads only by its own name, and replaces nothing built in.
+  bool is_unsynced = false;
 
   bool may_be_called(std::string_view module) const;
 };

@@ -93,7 +93,9 @@ class SiteModules : public Extensions {
   }
 
   Strings names(Context& context, Plugin kind, std::string_view module) override {
-    load_where(context, kind, [&](const ModuleFile& file) { return module.empty() || file.may_be_called(module); });
+    load_where(context, kind, [&](const ModuleFile& file) {
+      return !file.is_unsynced && (module.empty() || file.may_be_called(module));
+    });
     Strings all;
     for (const auto& [name, function] : shelf(kind).functions) {
       if (module.empty() || partition(name, ".").before == module) all.push_back(name);
@@ -182,10 +184,12 @@ class SiteModules : public Extensions {
       return found == shelf(kind).functions.end() ? nullptr : found->second;
     };
     if (loaded()) return loaded();
-    load_where(context, kind, [&](const ModuleFile& file) { return file.may_be_called(partition(name, ".").before); });
+    load_where(context, kind, [&](const ModuleFile& file) {
+      return !(file.is_unsynced && is_built_in) && file.may_be_called(partition(name, ".").before);
+    });
     // A module may compute its name.
     if (!loaded() && !is_built_in && kind != Plugin::Renderer)
-      load_where(context, kind, [](const ModuleFile& file) { return file.may_rename; });
+      load_where(context, kind, [](const ModuleFile& file) { return file.may_rename && !file.is_unsynced; });
     return loaded();
   }
 
@@ -246,6 +250,9 @@ class SiteModules : public Extensions {
       if (reports.is_str()) reason = str(reports);
       for (const Value& report : reports.is_list() ? reports.as_list() : List()) {
         const Reported& function = add(report.as_dict());
+        const bool is_unsynced = std::ranges::any_of(
+            files(kind), [&](const ModuleFile& file) { return file.path == path && file.is_unsynced; });
+        if (is_unsynced && context.registry.built_in(function.name, kind)) continue;
         (provides.empty() ? shelf(kind).functions : shelf(kind).provided[{path, provides}])
             .emplace(function.name, &function);
       }

@@ -14,7 +14,13 @@
 namespace brine {
 namespace {
 
-// The path in its plain form, or nullopt if it leads out of the root.
+void sort_unique(Strings& paths) {
+  std::ranges::sort(paths);
+  paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+}
+
+}  // namespace
+
 std::optional<std::string> confined(std::string_view path) {
   std::string plain = path::normalize(path);
   if (path::is_absolute(plain) || plain == ".." || plain.starts_with("../") || contains(plain, {"\0", 1})) {
@@ -22,13 +28,6 @@ std::optional<std::string> confined(std::string_view path) {
   }
   return plain == "." ? "" : plain;
 }
-
-void sort_unique(Strings& paths) {
-  std::ranges::sort(paths);
-  paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
-}
-
-}  // namespace
 
 // Lists one root.
 class LocalRoots::Walk {

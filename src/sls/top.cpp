@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "func/master.h"
 #include "func/registry.h"
 #include "sls/catalogue.h"
 #include "sls/renderers.h"
@@ -129,26 +130,38 @@ std::optional<bool> ask_site_matcher(Context context, const target::Minion& mini
   return context.call(Plugin::Matcher, name, std::move(args)).truthy();
 }
 
-// Adds what each system in the `master_tops` option says.
 void add_external_matches(Context& context, Dict& matches, Problems& problems) {
-  const Value systems = context.option("master_tops");
-  for (const Value& name : systems.truthy() ? iterate(systems) : List()) {
-    try {
-      const Value found = context.call(Plugin::Top, fmt::format("{}.top", name),
-                                       {{}, {{"opts", context.opts}, {"grains", context.grains}}});
+  if (!context.option("master_tops").truthy()) return;
+  try {
+    for (const Value& found : external_tops(context)) {
       for (const auto& [saltenv, names] : found.truthy() ? found.as_dict() : Dict()) {
         if (context.option("saltenv").truthy() && context.option("saltenv") != saltenv) continue;
         const List own = listify(matches.get(saltenv));
         matches.set(saltenv, context.option("master_tops_first").truthy() ? with_missing_items(listify(names), own)
                                                                           : with_missing_items(own, listify(names)));
       }
-    } catch (const Error& error) {
-      problems.add(fmt::format("Top function {} failed: {}", name, error.describe()));
     }
+  } catch (const Error& error) {
+    problems.add(error.describe());
   }
 }
 
 }  // namespace
+
+List external_tops(Context& context) {
+  if (context.master) return context.master->ask("tops", {}, Dict{{"grains", context.grains}}).as_list();
+  List all;
+  for (const Value& name : iterate(context.option("master_tops"))) {
+    try {
+      all.push_back(context.call(Plugin::Top, fmt::format("{}.top", name),
+                                 {{}, {{"opts", context.opts}, {"grains", context.grains}}}));
+    } catch (Error& error) {
+      error.reword(fmt::format("Top function {} failed: {}", name, error.message()));
+      throw;
+    }
+  }
+  return all;
+}
 
 Value TopEntry::setting(std::string_view key) const {
   Value value;

@@ -32,6 +32,9 @@ void add_or_replace(std::vector<TopEntry>& entries, std::vector<TopEntry> later)
 
 bool targets_minion(Context& context, const TopEntry& entry, Problems& problems);
 
+// What each system in the option `master_tops` gives this minion.
+List external_tops(Context& context);
+
 // The SLS names that the state top files give this minion, as lists by environment.
 Dict match_state_top(Context& context, Problems& problems);
 

@@ -19,6 +19,7 @@ struct Api {
   BRINE_LOADED(library, sqlite3_bind_int64);
   BRINE_LOADED(library, sqlite3_bind_double);
   BRINE_LOADED(library, sqlite3_bind_text64);
+  BRINE_LOADED(library, sqlite3_bind_blob64);
   BRINE_LOADED(library, sqlite3_column_count);
   BRINE_LOADED(library, sqlite3_column_name);
   BRINE_LOADED(library, sqlite3_column_type);
@@ -71,6 +72,8 @@ class Sqlite : public Connection {
       check(api_.sqlite3_bind_double(statement, position, value.as_float()));
     } else if (value.is_number()) {
       check(api_.sqlite3_bind_int64(statement, position, value.as_int()));
+    } else if (value.is_bytes()) {
+      check(api_.sqlite3_bind_blob64(statement, position, value.as_str().data(), value.as_str().size(), SQLITE_STATIC));
     } else if (!value.is_none()) {
       check(api_.sqlite3_bind_text64(statement, position, value.as_str().data(), value.as_str().size(), SQLITE_STATIC,
                                      SQLITE_UTF8));

@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+pytest_plugins = ["fleet"]
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 # Point BRINE_CALL at Salt's own salt-call to check an expectation against Salt.
 BRINE_CALL = os.environ.get("BRINE_CALL", CHECKOUT / "build/bin/brine-call")

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "engine/keywords.h"
+#include "func/master.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "modules/arguments.h"
@@ -40,6 +41,10 @@ Session::Session(Context& caller, const Args& args) : args_(args), context_(call
   context_.state = nullptr;
   context_.opts = Dict(caller.opts.as_dict());
   Dict& options = context_.opts.as_dict();
+  if (context_.master) {
+    options.update(context_.master->ask("state_options").as_dict());
+    if (caller.option("failhard").truthy()) options.set("failhard", true);
+  }
   if (const std::optional<std::string> saltenv = args.optional_text("saltenv")) {
     if (options.get("lock_saltenv").truthy() && options.get("saltenv") != *saltenv) {
       fail(Fault::Command, "lock_saltenv is enabled, saltenv cannot be changed");

@@ -1,5 +1,6 @@
 // Decrypts the PGP messages inside data, with the gpg program.
 #include "base/utf8.h"
+#include "func/master.h"
 #include "func/registry.h"
 #include "host/path.h"
 #include "host/process.h"
@@ -54,7 +55,8 @@ class Decryptor {
   std::string decrypt(const std::string& message) {
     auto& known = context_.memo.get<Plaintexts>().by_message;
     if (known.contains(message)) return known.at(message);
-    const Value configured = context_.call("config.get", {"gpg_keydir"});
+    // A minion chooses its grains, and must not choose the master's keyring.
+    const Value configured = context_.call("config.get", {"gpg_keydir"}, {{"omit_grains", is_on_master(context_)}});
     const std::string keys =
         configured.truthy() ? str(configured) : path::join(path::dirname(str(context_.option("conf_file"))), "gpgkeys");
     const host::Finished done = host::run(

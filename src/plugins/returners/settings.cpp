@@ -1,7 +1,5 @@
 #include "plugins/returners/settings.h"
 
-#include "engine/run_lock.h"
-
 namespace brine {
 
 Value ReturnerSettings::get(std::string_view name, const Value& fallback) const {
@@ -16,15 +14,6 @@ std::string ReturnerSettings::required(std::string_view name) const {
   const Value value = get(name);
   if (value.is_none()) fail(Fault::Config, "The option \"{}.{}\" is missing", prefix_, name);
   return str(value);
-}
-
-Dict describe_job(const std::string& job_id, const Dict& load) {
-  return {{"Function", load.get("fun", "unknown-function")},
-          {"Arguments", load.get("arg", load.get("fun_args", List()))},
-          {"Target", load.get("tgt", "unknown-target")},
-          {"Target-type", load.get("tgt_type", "list")},
-          {"User", load.get("user", "root")},
-          {"StartTime", start_time_of(job_id)}};
 }
 
 }  // namespace brine

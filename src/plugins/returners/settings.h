@@ -1,6 +1,7 @@
 #pragma once
 
 #include "func/registry.h"
+#include "modules/ret.h"
 
 namespace brine {
 
@@ -22,8 +23,5 @@ class ReturnerSettings {
   Context& context_;
   std::string prefix_;
 };
-
-// A stored job, as ret.get_jids shows it.
-Dict describe_job(const std::string& job_id, const Dict& load);
 
 }  // namespace brine

@@ -13,4 +13,7 @@ Dict read_config_file(const std::string& path);
 // `guess_id` is asked only if neither the config nor the minion_id file gives one.
 Dict load_minion_config(const std::string& path, const Dict& overrides, const std::function<std::string()>& guess_id);
 
+// Likewise, with master.d.
+Dict load_master_config(const std::string& path, const Dict& overrides);
+
 }  // namespace brine

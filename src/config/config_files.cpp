@@ -1,4 +1,6 @@
-#include "config/minion_config.h"
+#include "config/config_files.h"
+
+#include <sys/utsname.h>
 
 #include <algorithm>
 
@@ -84,7 +86,8 @@ void settle_paths(Dict& options) {
   }
   if (const Value folder = options.get("log_dir"); folder.truthy()) {
     const std::string file = str(options.get("log_file"));
-    options.set("log_file", path::join(str(folder), file == "/var/log/salt/minion" ? "minion" : file));
+    options.set("log_file",
+                path::join(str(folder), path::dirname(file) == "/var/log/salt" ? path::basename(file) : file));
   }
   const Strings per_minion = to_strings(options.get("append_minionid_config_dirs"));
   for (const std::string_view option :
@@ -95,6 +98,18 @@ void settle_paths(Dict& options) {
   }
   for (const std::string_view option : {"file_roots", "pillar_roots"})
     options.set(option, expand_roots(options, option));
+}
+
+Dict read_over(Dict options, const std::string& path, const Dict& overrides) {
+  options.set("conf_file", path);
+  if (host::exists(path)) options.update(read_config_file(path));
+  const Value include = options.get("include");
+  options.update(read_includes(options.get("default_include"), path, false, 0));
+  options.update(read_includes(include, path, true, 0));
+  options.update(overrides);
+  if (options.get("saltenv").is_none()) options.set("saltenv", options.get("environment"));
+  options.set("hash_type", ascii_lower(str(options.get("hash_type"))));
+  return options;
 }
 
 }  // namespace
@@ -112,18 +127,23 @@ Dict read_config_file(const std::string& path) {
 }
 
 Dict load_minion_config(const std::string& path, const Dict& overrides, const std::function<std::string()>& guess_id) {
-  Dict options = default_options();
-  options.set("conf_file", path);
-  if (host::exists(path)) options.update(read_config_file(path));
-  const Value include = options.get("include");
-  options.update(read_includes(options.get("default_include"), path, false, 0));
-  options.update(read_includes(include, path, true, 0));
-  options.update(overrides);
-
-  if (options.get("saltenv").is_none()) options.set("saltenv", options.get("environment"));
+  Dict options = read_over(default_options(), path, overrides);
   options.set("id", choose_id(options, guess_id));
-  options.set("hash_type", ascii_lower(str(options.get("hash_type"))));
   options.set("__role", "minion");
+  settle_paths(options);
+  return options;
+}
+
+Dict load_master_config(const std::string& path, const Dict& overrides) {
+  Dict options = read_over(default_master_options(), path, overrides);
+  utsname system{};
+  uname(&system);
+  if (!options.get("id").truthy()) options.set("id", fmt::format("{}_master", system.nodename));
+  // The older option counts in hours.
+  if (options.contains("keep_jobs") && options.get("keep_jobs_seconds") == Value(86400)) {
+    options.set("keep_jobs_seconds", static_cast<int64_t>(options.at("keep_jobs").as_float() * 3600));
+  }
+  options.update({{"__role", "master"}, {"file_client", "local"}});
   settle_paths(options);
   return options;
 }

@@ -1,0 +1,253 @@
+// brine: one function on many minions.
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "base/time.h"
+#include "cli/printer.h"
+#include "cli/targeting.h"
+#include "codec/yaml.h"
+#include "fleet/job_format.h"
+#include "minion/job.h"
+#include "modules/arguments.h"
+#include "net/watcher.h"
+#include "output/output.h"
+#include "value/order.h"
+
+namespace brine::cli {
+namespace {
+
+using fleet::Client;
+using fleet::Outcome;
+
+constexpr Option kOptions[] = {
+    {"static", "-s --static", "", "Print all returns together, at the end."},
+    {"async", "--async", "", "Print the job's id, and do not wait."},
+    {"subset", "--subset", "COUNT", "Run on this many of the connected targets, chosen at random."},
+    {"batch", "-b --batch --batch-size", "COUNT", "Run on at most this many, or this percentage, at a time."},
+    {"batch_wait", "--batch-wait", "SECONDS", "Wait this long after each return before starting another minion."},
+    {"batch_safe_limit", "--batch-safe-limit", "COUNT", "Run in batches if there are this many targets or more."},
+    {"batch_safe_size", "--batch-safe-size", "COUNT", "The size of those batches. Default: 8."},
+    {"failhard", "--failhard", "", "In batches, start no more minions after a failure."},
+    {"verbose", "-v --verbose", "", "Print the job's id under a heading."},
+    {"show_jid", "--show-jid", "", "Print the job's id."},
+    {"hide_timeout", "--hide-timeout", "",
+     "Print nothing for minions that did not return. They still fail the command."},
+    {"cli_summary", "--summary", "", "End with a count of the minions."},
+    {"preview_target", "--preview-target", "", "List the targets, and run nothing."},
+    {"return", "--return", "RETURNER,...", "Have the minions also send the job to these returners."},
+    {"metadata", "--metadata", "DATA", "Attach data to the job."},
+    {"args_separator", "--args-separator", "TEXT",
+     "What separates the arguments of the functions of a compound command. Default: a comma."},
+    {"doc", "-d --doc --documentation", "", "Describe the named function or module, or all of them."},
+    {"config_dump", "--config-dump", "", "Print the master's options."},
+    {"progress", "-p --progress", "", kLacking},
+    {"ret_config", "--return_config", "NAME", kLacking},
+    {"ret_kwargs", "--return_kwargs", "DATA", kLacking},
+    {"start_event", "--start-event", "", kLacking},
+    {"module_executors", "--module-executors", "LIST", kLacking},
+    {"executor_opts", "--executor-opts", "DATA", kLacking},
+};
+
+// "a,b" is two functions, and the separator then divides the arguments between them, wherever it stands.
+void add_calls(Dict& job, const Invocation& call) {
+  const Strings verbatim = comma_list(call.settings.get("no_parse"));
+  const auto parse = [&](const List& words) {
+    return Value(fleet::job_arguments(fleet::parse_arguments(words, verbatim)));
+  };
+  const Strings functions = comma_list(call.words.at(1));
+  const List words(call.words.begin() + 2, call.words.end());
+  if (functions.size() == 1) return job.update({{"fun", functions[0]}, {"arg", parse(words)}});
+  const std::string separator = str(call.settings.get("args_separator", ","));
+  std::vector<List> groups(1);
+  for (const Value& word : words) {
+    const Views pieces = split(word.as_str(), separator);
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      if (i > 0) groups.emplace_back();
+      if (!pieces[i].empty()) groups.back().emplace_back(pieces[i]);
+    }
+  }
+  if (words.empty()) groups.resize(functions.size());
+  if (groups.size() != functions.size())
+    throw UsageError("Cannot execute compound command without defining all arguments.");
+  List arguments;
+  std::ranges::transform(groups, std::back_inserter(arguments), parse);
+  job.update({{"fun", Value::list_of(functions)}, {"arg", std::move(arguments)}});
+}
+
+size_t batch_size(const Value& given, size_t minions) {
+  const std::string text = str(given);
+  const std::optional<double> number = parse_float(trim(text, "%"));
+  if (!(number > 0) || (!contains(text, "%") && number != std::floor(*number)))
+    throw UsageError(fmt::format("Invalid batch data sent: {}. Write it as 10% or 3", text));
+  return std::max<size_t>(1, contains(text, "%") ? *number * minions / 100 : *number);
+}
+
+// Prints outcomes, and keeps the score.
+class Report {
+ public:
+  Report(const Invocation& call, const Dict& options)
+      : call_(call),
+        options_(options),
+        site_(is_built_in_outputter() ? nullptr : std::make_unique<Job>(options)),
+        printer_(options, site_ ? &site_->context() : nullptr) {}
+
+  void add(const Outcome& outcome) {
+    ++count_;
+    if (outcome.retcode != 0) (outcome.has_returned() ? failed_ : silent_).push_back(outcome.minion);
+    if (!outcome.has_returned() && (call_.has("hide_timeout") || !options_.at("show_timeout").truthy())) return;
+    const std::string outputter = outcome.has_returned() ? str(outcome.outputter) : "nested";
+    if (call_.has("static")) {
+      if (all_.empty() || outputter != "nested") static_outputter_ = outputter;
+      all_.set(outcome.minion, outcome.returned);
+    } else {
+      status_ = printer_.show(Dict{{outcome.minion, outcome.returned}}, outputter, outcome.retcode != 0, status_);
+    }
+  }
+
+  bool has_failure() const { return !failed_.empty() || !silent_.empty(); }
+
+  int finish() {
+    if (call_.has("static")) status_ = printer_.show(sorted_by_key(all_), static_outputter_, has_failure(), status_);
+    if (call_.has("cli_summary") || options_.at("cli_summary").truthy()) print_summary();
+    return has_failure() ? complain("ERROR: Minions returned with non-zero exit code") : status_;
+  }
+
+ private:
+  bool is_built_in_outputter() const {
+    return !options_.get("output").truthy() || output::is_built_in(str(options_.at("output")));
+  }
+
+  void print_summary() const {
+    const std::string rule(43, '-');
+    std::string text = fmt::format(
+        "\n\n{0}\nSummary\n{0}\n# of minions targeted: {1}\n# of minions returned: {2}\n# of minions that did not "
+        "return: {3}\n# of minions with errors: {4}\n",
+        rule, count_, count_ - silent_.size(), silent_.size(), failed_.size());
+    if (call_.has("verbose") && !silent_.empty())
+      text += fmt::format("Minions not responding: {}\n", join(silent_, " "));
+    if (call_.has("verbose") && !failed_.empty())
+      text += fmt::format("Minions with failures: {}\n", join(failed_, " "));
+    print(text + rule + '\n');
+  }
+
+  const Invocation& call_;
+  const Dict& options_;
+  std::unique_ptr<Job> site_;  // For an outputter of the site's own.
+  Printer printer_;
+  Dict all_;
+  std::string static_outputter_ = "nested";
+  size_t count_ = 0;
+  Strings failed_, silent_;
+  int status_ = 0;
+};
+
+// Starts another minion each time that one has finished.
+void run_in_batches(const Invocation& call, Client& client, const Dict& job, const Strings& minions, size_t size,
+                    Report& report) {
+  const double pause = call.number("batch_wait", 0);
+  std::deque<double> free_at(std::min(size, minions.size()), 0.0);
+  auto next = minions.begin();
+  const auto goes_on = [&] {
+    return next != minions.end() && !Client::is_interrupted() && !(call.has("failhard") && report.has_failure());
+  };
+  for (size_t running = 0; goes_on() || running > 0;) {
+    Strings starting;
+    for (; goes_on() && !free_at.empty() && free_at.front() <= net::now(); free_at.pop_front())
+      starting.push_back(*next++);
+    if (!starting.empty()) {
+      if (!call.has("static")) print(fmt::format("\nExecuting run on {}\n\n", Value::list_of(starting)));
+      // Fewer, if a key has been deleted meanwhile.
+      const size_t started = client.publish(narrowed(job, starting), Client::Mode::SendAndAwait).minions.size();
+      running += started;
+      free_at.insert(free_at.begin(), starting.size() - started, 0.0);
+    }
+    const double until_free = goes_on() && !free_at.empty() ? std::max(free_at.front() - net::now(), 0.0) : INFINITY;
+    if (running == 0) {
+      if (goes_on()) sleep_seconds(until_free);
+    } else if (const std::optional<Outcome> outcome = client.next_outcome(until_free)) {
+      --running;
+      report.add(*outcome);
+      free_at.push_back(net::now() + (outcome->status == Outcome::Status::Offline ? 0 : pause));
+    }
+  }
+  for (; next != minions.end(); ++next)
+    report.add({.minion = *next,
+                .status = Outcome::Status::Offline,
+                .returned = "Minion did not return. [Not started]\nThe batch was stopped first.",
+                .retcode = 1});
+}
+
+Strings random_subset(const fleet::Publication& targets, size_t count) {
+  Strings connected, chosen;
+  std::ranges::copy_if(targets.minions, std::back_inserter(connected),
+                       [&](const std::string& id) { return !std::ranges::count(targets.offline, id); });
+  std::sample(connected.begin(), connected.end(), std::back_inserter(chosen), count, std::random_device());
+  return chosen;
+}
+
+int publish(const Invocation& call, const Dict& options, Dict job) {
+  Client client = client_for(call, options);
+  const auto preview = [&] { return client.publish(job, Client::Mode::Preview); };
+  if (call.has("preview_target")) return Printer(options).show(Value::list_of(preview().minions), "nested");
+  Report report(call, options);
+  if (call.settings.contains("subset")) job = narrowed(job, random_subset(preview(), call.number("subset", 0)));
+  Client::catch_interrupts();
+  if (call.has("batch") || call.has("batch_safe_limit")) {
+    if (call.has("async")) throw UsageError("--async cannot be used with batches");
+    const Strings minions = preview().minions;
+    if (minions.empty()) return report_no_match();
+    if (call.has("batch") || minions.size() >= call.number("batch_safe_limit", 0)) {
+      run_in_batches(call, client, job, minions,
+                     batch_size(call.settings.get("batch", call.settings.get("batch_safe_size", 8)), minions.size()),
+                     report);
+      return report.finish();
+    }
+  }
+  const fleet::Publication sent =
+      client.publish(job, call.has("async") ? Client::Mode::Send : Client::Mode::SendAndAwait);
+  if (sent.minions.empty()) return report_no_match();
+  if (call.has("async")) {
+    const int status = print(fmt::format("Executed command with job ID: {}\n", sent.job_id));
+    return sent.offline.empty()
+               ? status
+               : complain("ERROR: The job was not sent to those that are offline: " + join(sent.offline, " "));
+  }
+  if (call.has("verbose"))
+    print(fmt::format("Executing job with jid {}\n{}\n\n", sent.job_id, std::string(23 + sent.job_id.size(), '-')));
+  if (!call.has("verbose") && (call.has("show_jid") || options.at("show_jid").truthy()))
+    print(fmt::format("jid: {}\n", sent.job_id));
+  std::vector<Outcome> silent;  // Last, where they will be seen.
+  while (std::optional<Outcome> outcome = client.next_outcome())
+    outcome->has_returned() ? report.add(*outcome) : silent.push_back(std::move(*outcome));
+  for (const Outcome& outcome : silent) report.add(outcome);
+  return report.finish();
+}
+
+int run(const Invocation& call) {
+  const Dict options = call.load_config();
+  if (call.has("config_dump")) return Printer(options).show(options, "yaml");
+  if (call.has("doc")) {
+    Job here(options);
+    return print_docs(here.context().call("sys.doc", {call.words.empty() ? "*" : call.words.back() + '*'}));
+  }
+  if (call.words.size() < (call.has("preview_target") ? 1 : 2)) throw UsageError("it needs a target and a function");
+  Dict job = job_for_target(call);
+  call.words.size() > 1 ? add_calls(job, call) : job.set("fun", "test.ping");
+  if (call.has("return")) job.set("ret", call.settings.at("return"));
+  if (call.has("metadata")) job.set("metadata", yaml::load_argument(str(call.settings.at("metadata"))));
+  return publish(call, options, std::move(job));
+}
+
+}  // namespace
+
+Program publish_program() {
+  return {"",
+          "master",
+          "[options] '<target>' <function> [arguments]",
+          "Runs a function on the minions that match the target, such as '*' or 'web*'.",
+          {kOptions, target_options(), argument_options(), output_options(), log_options(), login_options()},
+          run};
+}
+
+}  // namespace brine::cli

@@ -1,0 +1,178 @@
+#include "fleet/client.h"
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <cstring>
+#include <set>
+
+#include "base/time.h"
+#include "fleet/answers.h"
+#include "host/path.h"
+#include "net/sockets.h"
+#include "net/watcher.h"
+#include "value/order.h"
+
+namespace brine::fleet {
+namespace {
+
+constexpr double kAnswerSeconds = 60;
+// How long a master may take to restart, and then its minions to find it again.
+constexpr double kRestartSeconds = 20;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+std::string explain(Outcome::Status status, const std::string& job_id) {
+  if (status == Outcome::Status::Offline)
+    return "Minion did not return. [Not connected]\nIt is offline, so the job was not sent to it.";
+  return fmt::format("Minion did not return. {} To look for its return later, run:\n\nbrine-run jobs.lookup_jid {}",
+                     status == Outcome::Status::Running
+                         ? "[Still running]\nThe job is still running."
+                         : "[No response]\nContact was lost after the job was sent, so it may yet run or finish.",
+                     job_id);
+}
+
+}  // namespace
+
+std::string master_socket_path(const Dict& options) { return path::join(str(options.at("sock_dir")), "master.sock"); }
+
+Client::Client(const Dict& options, double timeout) : path_(master_socket_path(options)), timeout_(timeout) {
+  connect();
+}
+
+void Client::catch_interrupts() {
+  std::signal(SIGINT, [](int) { interrupted = 1; });
+}
+bool Client::is_interrupted() { return interrupted; }
+
+void Client::connect() {
+  host::Descriptor socket = net::connect_to(path_);
+  if (!socket && errno == EACCES)
+    fail(Fault::Command, "Permission denied: only root, the master's user and those in publisher_acl may use {}",
+         path_);
+  if (!socket) fail(Fault::Command, "The master is not running: {}: {}", path_, std::strerror(errno));
+  stream_.emplace(std::move(socket));
+}
+
+Value Client::ask(std::string_view operation, Dict fields) {
+  fields.set("op", operation);
+  stream_->send({std::move(fields)});
+  while (const std::optional<net::Message> message = stream_->wait(kAnswerSeconds)) {
+    if (message->is("answer")) return open_answer(*message);
+    take(*message);
+  }
+  fail(Fault::Command, "The master did not answer");
+}
+
+Publication Client::publish(const Dict& job, Mode mode) {
+  const Value answer =
+      ask(mode == Mode::Preview ? "preview" : "publish", {{"job", job}, {"watch", mode == Mode::SendAndAwait}});
+  const Dict& fields = answer.as_dict();
+  Publication publication{str(fields.get("jid", "")), to_strings(fields.at("minions")),
+                          to_strings(fields.at("offline"))};
+  if (mode != Mode::SendAndAwait) return publication;
+  for (const std::string& minion : publication.minions) {
+    awaited_[{publication.job_id, minion}] = net::now() + timeout_;
+  }
+  for (const std::string& minion : publication.offline) give_up({publication.job_id, minion}, Outcome::Status::Offline);
+  next_deadline_ = 0;
+  return publication;
+}
+
+void Client::take(const net::Message& news) {
+  const auto awaited = awaited_.find({news.text("jid"), news.text("id")});
+  if (awaited == awaited_.end()) return;
+  if (news.is("started")) {
+    awaited->second.reset();
+  } else if (news.is("gone")) {
+    awaited->second = net::now() + timeout_;
+    next_deadline_ = 0;
+  } else {
+    Outcome& outcome = outcomes_.emplace_back(Outcome{news.text("jid"),
+                                                      news.text("id"),
+                                                      Outcome::Status::Returned,
+                                                      {},
+                                                      news.integer("retcode"),
+                                                      news.head.get("out")});
+    try {
+      outcome.returned = net::unpack(news.body);
+    } catch (const Error& error) {
+      outcome.returned = "Its return cannot be read: " + error.message();
+      outcome.retcode = 1;
+    }
+    awaited_.erase(awaited);
+  }
+}
+
+void Client::give_up(const Awaited& awaited, Outcome::Status status) {
+  outcomes_.push_back({awaited.first, awaited.second, status, explain(status, awaited.first), 1});
+  awaited_.erase(Awaited(awaited));
+}
+
+// The jobs go on without the master, and it learns of their returns when it is back.
+void Client::reconnect() {
+  std::set<std::string> job_ids;
+  for (const auto& [awaited, deadline] : awaited_) job_ids.insert(awaited.first);
+  for (const double end = net::now() + kRestartSeconds; net::now() < end && !interrupted; sleep_seconds(0.1)) {
+    try {
+      connect();
+      for (auto& [awaited, deadline] : awaited_) deadline = net::now() + std::max(timeout_, kRestartSeconds);
+      next_deadline_ = 0;
+      for (const std::string& job_id : job_ids) ask("watch", {{"jid", job_id}});
+      return;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  while (!awaited_.empty()) give_up(awaited_.begin()->first, Outcome::Status::Lost);
+}
+
+std::optional<Outcome> Client::next_outcome(double most_seconds) {
+  for (const double end = net::now() + most_seconds; outcomes_.empty();) {
+    if (awaited_.empty() || net::now() >= end) return std::nullopt;
+    try {
+      // What has arrived counts, however late it is read.
+      if (const auto news = stream_->wait(interrupted ? 0 : std::min(next_deadline_, end) - net::now())) {
+        take(*news);
+        continue;
+      }
+    } catch (const net::BrokenConnection&) {
+      reconnect();
+    }
+    next_deadline_ = INFINITY;
+    for (const auto& [awaited, deadline] : std::map(awaited_)) {
+      if (interrupted || (deadline && *deadline <= net::now())) {
+        give_up(awaited, deadline ? Outcome::Status::Lost : Outcome::Status::Running);
+      } else if (deadline) {
+        next_deadline_ = std::min(next_deadline_, *deadline);
+      }
+    }
+  }
+  std::optional<Outcome> outcome = std::move(outcomes_.front());
+  outcomes_.pop_front();
+  return outcome;
+}
+
+std::vector<Outcome> Client::run(const Dict& job) {
+  publish(job, Mode::SendAndAwait);
+  std::vector<Outcome> all;
+  while (std::optional<Outcome> outcome = next_outcome()) all.push_back(std::move(*outcome));
+  std::ranges::sort(all, {}, &Outcome::minion);
+  return all;
+}
+
+std::pair<std::string, Value> Client::next_event() {
+  for (;;) {
+    const std::optional<net::Message> event = stream_->wait(INFINITY);
+    if (!event) continue;
+    const Value data = event->head.at("data");
+    try {
+      if (!event->body.empty()) data.as_dict().set("return", net::unpack(event->body));
+    } catch (const Error& error) {
+      data.as_dict().set("return", "It cannot be read: " + error.message());
+    }
+    return {event->text("tag"), data};
+  }
+}
+
+}  // namespace brine::fleet

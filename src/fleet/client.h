@@ -1,0 +1,72 @@
+// How the commands and runners on a master's machine talk to it.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "net/stream.h"
+
+namespace brine::fleet {
+
+std::string master_socket_path(const Dict& options);
+
+// How a job ended for one minion.
+struct Outcome {
+  enum class Status { Returned, Offline, Running, Lost };
+
+  std::string job_id, minion;
+  Status status = Status::Returned;
+  Value returned;  // If it did not return, a message that says why.
+  int64_t retcode = 0;
+  Value outputter;
+
+  bool has_returned() const { return status == Status::Returned; }
+};
+
+struct Publication {
+  std::string job_id;  // Empty if no minion matched.
+  Strings minions;     // All that matched.
+  Strings offline;
+};
+
+// Fails with Fault::Command if the master is not running, or refuses.
+class Client {
+ public:
+  // A minion counts as lost when it has been out of reach for `timeout` seconds. One that is running is waited for.
+  Client(const Dict& options, double timeout);
+
+  Value ask(std::string_view operation, Dict fields = {});
+
+  enum class Mode { Preview, Send, SendAndAwait };
+  // The job has tgt, tgt_type, fun and arg, and perhaps delimiter, ret, metadata and user.
+  Publication publish(const Dict& job, Mode mode);
+  // For any of the awaited jobs. Nullopt when there are no more, or after `most_seconds`.
+  std::optional<Outcome> next_outcome(double most_seconds = 1e9);
+  // Publishes, and waits for every outcome.
+  std::vector<Outcome> run(const Dict& job);
+
+  // After `ask("subscribe")`: waits for an event, and gives its tag and data.
+  std::pair<std::string, Value> next_event();
+
+  // From now on Ctrl-C ends the waiting, rather than the process: what is left comes out as running or lost.
+  static void catch_interrupts();
+  static bool is_interrupted();
+
+ private:
+  using Awaited = std::pair<std::string, std::string>;  // A job and a minion.
+
+  void connect();
+  void reconnect();
+  void take(const net::Message& news);
+  void give_up(const Awaited& awaited, Outcome::Status status);
+
+  std::string path_;
+  double timeout_;
+  std::optional<net::Stream> stream_;
+  std::map<Awaited, std::optional<double>>
+      awaited_;               // When it counts as lost. Nullopt while it is known to be running.
+  double next_deadline_ = 0;  // None of those is sooner.
+  std::deque<Outcome> outcomes_;
+};
+
+}  // namespace brine::fleet

@@ -1,0 +1,181 @@
+// Requests about what belongs to each minion: its grains, its pillar and its mine.
+#include <algorithm>
+
+#include "master/gate.h"
+#include "master/services.h"
+
+namespace brine::master {
+namespace {
+
+using enum Caller::Role;
+
+// The master reads these itself, so they have a lower limit than other bodies.
+constexpr size_t kMostGrainBytes = 4 << 20;
+constexpr size_t kMostMineEntries = 1000, kMostMineBytes = 16 << 20;
+
+// A body of {grains, overrides}. This stores the grains.
+void take_grains(Services& services, const Request& request) {
+  if (request.body.size() > kMostGrainBytes)
+    fail(Fault::Command, "The grains and pillar overrides may take at most {} bytes", kMostGrainBytes);
+  Value grains;
+  try {
+    grains = net::unpack(request.body).as_dict().at("grains");
+    grains.as_dict().set("id", request.caller().name);
+  } catch (const Error&) {
+    throw net::BrokenConnection("its grains are malformed");
+  }
+  services.store->set_grains(request.caller().name, net::pack(grains));
+}
+
+// An environment's name becomes part of paths, of templates and perhaps of commands on the master.
+Value environment(const Request& request, std::string_view field) {
+  if (!request.head.get(field).truthy()) return {};
+  const std::string name = request.text(field);
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) || c >= 0x80 || contains("._-/+@", std::string(1, c));
+  };
+  if (!std::ranges::all_of(name, is_plain) || confined(name) != name || name.starts_with('-'))
+    fail(Fault::Command, "{} cannot be the name of an environment", repr(name));
+  return name;
+}
+
+Workers::Task task_for(Services& services, const Request& request) {
+  const Dict head{{"op", request.text("op")},
+                  {"saltenv", environment(request, "saltenv")},
+                  {"pillarenv", environment(request, "pillarenv")}};
+  take_grains(services, request);
+  return {request.caller().name, {head, request.body}, request.reply};
+}
+
+void pillar(Services& services, const Request& request) {
+  Workers::Task task = task_for(services, request);
+  if (request.head.get("is_usual").truthy()) {
+    task.inspect = [&services, asker = PeerRef(request.from)](const net::Message& answer) {
+      // If its key has been deleted meanwhile, so has the connection.
+      const std::shared_ptr<Peer> peer = asker.lock();
+      if (!peer || !peer->connection->is_open() || !answer.head.get("is_clean").truthy()) return;
+      Roster::Entry& entry = *services.roster.find(peer->caller.name);
+      entry.pillar = answer.body;
+      entry.blackout = answer.head.get("blackout");
+      services.events.fire("minion/refresh/" + peer->caller.name, {{"Minion data cache refresh", peer->caller.name}});
+    };
+  }
+  services.workers.submit(std::move(task));
+}
+
+// As in Salt, the master's config decides how a minion compiles states.
+void state_options(Services& services, const Request& request) {
+  Dict chosen{{"master_tops", services.options.get("master_tops").truthy()}};
+  for (const std::string_view name :
+       {"renderer", "failhard", "state_top", "state_top_saltenv", "nodegroups", "state_auto_order", "file_roots",
+        "top_file_merging_strategy", "env_order", "default_top", "jinja_env", "jinja_sls_env", "jinja_lstrip_blocks",
+        "jinja_trim_blocks"}) {
+    chosen.set(name, services.options.get(name));
+  }
+  request.reply(chosen);
+}
+
+std::optional<std::string> optional_name(const Request& request) {
+  return request.head.get("name").is_none() ? std::nullopt : std::optional(request.text("name"));
+}
+
+void mine_set(Services& services, const Request& request) {
+  const MineEntry entry{request.caller().name, request.text("name"), request.body,
+                        request.head.get("readers").is_none() ? Value() : Value(request.dict("readers"))};
+  size_t count = 1, bytes = entry.packed.size() + entry.name.size();
+  for (const MineEntry& other : services.store->mine(entry.minion, std::nullopt)) {
+    if (other.name == entry.name) continue;
+    ++count;
+    bytes += other.packed.size() + other.name.size();
+  }
+  if (count > kMostMineEntries || bytes > kMostMineBytes)
+    fail(Fault::Command, "A minion's mine may hold at most {} entries and {} bytes", kMostMineEntries, kMostMineBytes);
+  services.store->set_mine(entry);
+  request.reply(true);
+}
+
+bool may_read(Services& services, const Caller& caller, const MineEntry& entry) {
+  if (caller.role == Admin || entry.readers.is_none()) return true;
+  try {
+    return services.roster.matches(caller.name, Target::in(entry.readers.as_dict()));
+  } catch (const Error&) {
+    return false;  // Its owner's mistake must not fail the reader.
+  }
+}
+
+// Packed data, by name and then by minion.
+void mine_get(Services& services, const Request& request) {
+  const Strings minions = services.roster.select(safe_target(request.caller(), Target::in(request.head)));
+  Dict found;
+  for (const std::string& name : request.texts("names")) {
+    for (const MineEntry& entry :
+         found.contains(name) ? std::vector<MineEntry>() : services.store->mine(std::nullopt, name)) {
+      if (std::ranges::binary_search(minions, entry.minion) && may_read(services, request.caller(), entry)) {
+        found.ensure(name, Dict()).as_dict().set(entry.minion, Value::bytes(entry.packed));
+      }
+    }
+  }
+  request.reply(found);
+}
+
+void mine_delete(Services& services, const Request& request) {
+  services.store->delete_mine(request.caller().name, optional_name(request));
+  request.reply(true);
+}
+
+Value cached_data(Services& services, const std::string& kind, const std::string& minion) {
+  if (kind == "grains") return services.roster.grains(minion);
+  if (kind == "pillar") return services.roster.pillar(minion);
+  if (kind == "address") {
+    const std::shared_ptr<Peer> peer = services.roster.attending(minion);
+    return peer ? Value(peer->address) : Value();
+  }
+  Dict mine;
+  for (const MineEntry& entry : services.store->mine(minion, std::nullopt))
+    mine.set(entry.name, net::unpack(entry.packed));
+  return mine;
+}
+
+// The kind is grains, pillar, mine, or the address of a minion that is connected.
+void cached(Services& services, const Request& request) {
+  Dict found;
+  for (const std::string& minion : services.roster.select(Target::in(request.head)))
+    found.set(minion, cached_data(services, request.text("kind"), minion));
+  request.reply(found);
+}
+
+void clear(Services& services, const Request& request) {
+  for (const std::string& minion : services.roster.select(Target::in(request.head))) {
+    for (const std::string& kind : request.texts("kinds")) {
+      if (kind == "grains") services.store->set_grains(minion, std::nullopt);
+      if (kind == "pillar") services.roster.find(minion)->pillar.reset();
+      if (kind == "mine") services.store->delete_mine(minion, optional_name(request));
+    }
+  }
+  request.reply(true);
+}
+
+constexpr Handler kHandlers[] = {
+    {"grains",
+     {Minion},
+     [](Services& services, const Request& request) {
+       take_grains(services, request);
+       request.reply(true);
+     }},
+    {"pillar", {Minion}, pillar},
+    {"tops",
+     {Minion},
+     [](Services& services, const Request& request) { services.workers.submit(task_for(services, request)); }},
+    {"state_options", {Minion}, state_options},
+    {"mine_set", {Minion}, mine_set},
+    {"mine_get", {Minion, Admin}, mine_get},
+    {"mine_delete", {Minion}, mine_delete},
+    {"cached", {Admin}, cached},
+    {"clear", {Admin}, clear},
+};
+
+}  // namespace
+
+std::span<const Handler> data_handlers() { return kHandlers; }
+
+}  // namespace brine::master

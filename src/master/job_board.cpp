@@ -1,0 +1,173 @@
+#include "master/job_board.h"
+
+#include "engine/run_lock.h"
+#include "fleet/names.h"
+
+namespace brine::master {
+namespace {
+
+// Returns that arrive within this long share one flush of the disk.
+constexpr double kConfirmSeconds = 0.2;
+
+net::Message news(std::string_view what, const std::string& job_id, const std::string& minion) {
+  return {{{"op", what}, {"jid", job_id}, {"id", minion}}};
+}
+
+net::Message news_of(const std::string& job_id, const StoredReturn& returned) {
+  net::Message message = news("return", job_id, returned.minion);
+  message.head.update({{"retcode", returned.retcode}, {"out", returned.outputter}});
+  message.body = returned.packed.value();
+  return message;
+}
+
+}  // namespace
+
+std::string JobBoard::publish(Dict job, const Strings& minions) {
+  std::string job_id;
+  do {
+    job_id = new_job_id(options_);
+    job.set("jid", job_id);
+    net::encode({{{"op", "job"}, {"job", job}}});  // One that is too large must fail before anything has happened.
+  } while (!store_.add_job(job, minions));
+  for (const std::string& minion : minions) {
+    if (const std::shared_ptr<Peer> peer = roster_.attending(minion)) {
+      peer->send({{{"op", "job"}, {"job", job}, {"blackout", roster_.find(minion)->blackout}}});
+    }
+  }
+  if (events_.has_subscribers()) {
+    events_.fire(job_id, {{"minions", Value::list_of(minions)}});
+    job.update({{"minions", Value::list_of(minions)}, {"missing", List()}});
+    events_.fire(fmt::format("salt/job/{}/new", job_id), std::move(job));
+  }
+  return job_id;
+}
+
+void JobBoard::watch(const std::string& job_id, const std::shared_ptr<Peer>& watcher, bool from_the_start) {
+  std::erase_if(watchers_, [](const auto& entry) { return entry.second.expired(); });
+  watchers_.emplace(job_id, watcher);
+  if (from_the_start) return;
+  for (const StoredReturn& returned : store_.returns(job_id)) {
+    const std::shared_ptr<Peer> minion = roster_.attending(returned.minion);
+    if (returned.packed) watcher->send(news_of(job_id, returned));
+    if (minion && minion->jobs.contains(job_id)) watcher->send(news("started", job_id, returned.minion));
+  }
+}
+
+void JobBoard::gather(const std::string& job_id, const Strings& minions, double seconds, Reply reply) {
+  const auto finish = [this, job_id] {
+    const auto done = gatherings_.extract(job_id);
+    try {
+      done.mapped().reply(done.mapped().returns);
+    } catch (const Error& error) {
+      done.mapped().reply.send(fleet::refusal(error.message()));
+    }
+  };
+  Gathering& gathering = gatherings_.try_emplace(job_id, std::move(reply), finish).first->second;
+  for (const std::string& minion : minions) {
+    if (roster_.attending(minion)) gathering.awaited.insert(minion);
+  }
+  gathering.deadline.after(gathering.awaited.empty() ? 0 : seconds);
+}
+
+void JobBoard::tell_watchers(const std::string& job_id, const net::Message& message) {
+  for (auto [entry, end] = watchers_.equal_range(job_id); entry != end; ++entry) {
+    if (const std::shared_ptr<Peer> watcher = entry->second.lock()) watcher->send(message);
+  }
+}
+
+void JobBoard::attend(const std::shared_ptr<Peer>& minion, const Strings& running_jobs) {
+  const std::string& id = minion->caller.name;
+  if (const std::shared_ptr<Peer> earlier = roster_.attending(id); earlier && earlier != minion) {
+    note_gone(*earlier);
+    earlier->jobs.clear();
+    earlier->connection->end("the minion has connected again");
+  }
+  roster_.find(id)->attending = minion;
+  for (const std::string& job_id : running_jobs) note_started(*minion, job_id);
+  for (const std::string& tag : {std::string("minion_start"), fmt::format("salt/minion/{}/start", id)}) {
+    events_.fire(tag, {{"id", id},
+                       {"cmd", "_minion_event"},
+                       {"pretag", Value()},
+                       {"tag", tag},
+                       {"data", fmt::format("Minion {} started", id)}});
+  }
+}
+
+void JobBoard::note_started(Peer& minion, const std::string& job_id) {
+  constexpr size_t kMostJobs = 10'000;
+  if (!fleet::is_job_id(job_id) || minion.jobs.size() >= kMostJobs)
+    throw net::BrokenConnection("it claims a job that cannot be");
+  minion.jobs.insert(job_id);
+  tell_watchers(job_id, news("started", job_id, minion.caller.name));
+}
+
+void JobBoard::note_gone(const Peer& minion) {
+  for (const std::string& job_id : minion.jobs) tell_watchers(job_id, news("gone", job_id, minion.caller.name));
+}
+
+void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Message& message) {
+  const std::string job_id = message.text("jid"), &id = minion->caller.name;
+  if (!fleet::is_job_id(job_id)) throw net::BrokenConnection("a return has a malformed jid");
+  const StoredReturn returned{id, message.body, message.integer("retcode"), message.text("out")};
+  StoredReturn kept = returned;
+  if (!options_.at("job_cache").truthy())
+    kept.packed = net::pack("The master keeps no returns, as its job_cache is off.");
+  if (store_.add_return(job_id, kept) || (adopt(job_id, id, message.head) && store_.add_return(job_id, kept)))
+    announce(job_id, returned);
+  minion->jobs.erase(job_id);
+  unconfirmed_.emplace_back(minion, job_id);
+  if (!confirmer_.is_timing()) confirmer_.after(kConfirmSeconds);
+}
+
+// A job that this master did not send was run by hand on a minion, sent by another master, or pruned since. Nothing
+// says whom it was for, so any minion may add its return. Returns false for one of the master's own.
+bool JobBoard::adopt(const std::string& job_id, const std::string& minion, const Dict& claimed) {
+  store_.add_job({{"jid", job_id},
+                  {"fun", claimed.get("fun")},
+                  {"arg", claimed.get("arg", List())},
+                  {"tgt", minion},
+                  {"tgt_type", "glob"},
+                  {"user", "minion:" + minion},
+                  {"is_adopted", true}},
+                 {});
+  if (!store_.job(job_id).as_dict().contains("is_adopted")) return false;
+  store_.add_target(job_id, minion);
+  return true;
+}
+
+void JobBoard::announce(const std::string& job_id, const StoredReturn& returned) {
+  if (watchers_.contains(job_id)) tell_watchers(job_id, news_of(job_id, returned));
+  if (const auto found = gatherings_.find(job_id); found != gatherings_.end()) {
+    Gathering& gathering = found->second;
+    gathering.returns.set(returned.minion, Value::bytes(*returned.packed));
+    gathering.awaited.erase(returned.minion);
+    if (gathering.awaited.empty()) gathering.deadline.after(0);
+  }
+  if (!events_.has_subscribers()) return;
+  const Value job = store_.job(job_id);
+  Dict data{{"cmd", "_return"},
+            {"id", returned.minion},
+            {"jid", job_id},
+            {"fun", job.as_dict().get("fun")},
+            {"fun_args", job.as_dict().get("arg")},
+            {"retcode", returned.retcode},
+            {"success", returned.retcode == 0}};
+  if (returned.outputter != "nested") data.set("out", returned.outputter);
+  if (job.as_dict().contains("metadata")) data.set("metadata", job.as_dict().at("metadata"));
+  events_.fire(fmt::format("salt/job/{}/ret/{}", job_id, returned.minion), std::move(data), *returned.packed);
+}
+
+// A minion forgets a return when it hears this, so the return must be on the disk first.
+void JobBoard::confirm() {
+  store_.sync();
+  for (const auto& [minion, job_id] : std::exchange(unconfirmed_, {})) {
+    if (const std::shared_ptr<Peer> peer = minion.lock()) peer->send({{{"op", "stored"}, {"jid", job_id}}});
+  }
+  prune();
+}
+
+void JobBoard::prune() {
+  store_.prune(options_.at("keep_jobs_seconds").as_int(), options_.at("job_store_max_bytes").as_int());
+}
+
+}  // namespace brine::master

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <list>
+
+#include "master/roster.h"
+
+namespace brine::master {
+
+// Sends jobs, takes their returns, and keeps those who wait for them informed. A job is sent once, and only to the
+// targets that are connected at that moment, so it cannot run twice or long after it was asked for.
+class JobBoard {
+ public:
+  JobBoard(const Dict& options, FleetStore& store, Roster& roster, Events& events)
+      : options_(options), store_(store), roster_(roster), events_(events) {}
+
+  // Gives the job its jid, and returns that. The caller has had it authorized.
+  std::string publish(Dict job, const Strings& minions);
+  // The peer is told what has happened so far, and then whatever does.
+  void watch(const std::string& job_id, const std::shared_ptr<Peer>& watcher, bool from_the_start);
+  // Answers with the packed returns by minion, when all who are connected have returned or the time is up.
+  void gather(const std::string& job_id, const Strings& minions, double seconds, Reply reply);
+
+  void attend(const std::shared_ptr<Peer>& minion, const Strings& running_jobs);
+  void note_started(Peer& minion, const std::string& job_id);
+  void take_return(const std::shared_ptr<Peer>& minion, const net::Message& returned);
+  void note_gone(const Peer& minion);
+
+  void prune();
+
+ private:
+  struct Gathering {
+    Gathering(Reply to, std::function<void()> finish) : reply(std::move(to)), deadline(std::move(finish)) {}
+
+    Reply reply;
+    std::set<std::string> awaited;
+    Dict returns;
+    net::Watcher deadline;
+  };
+
+  void tell_watchers(const std::string& job_id, const net::Message& news);
+  bool adopt(const std::string& job_id, const std::string& minion, const Dict& claimed);
+  void announce(const std::string& job_id, const StoredReturn& returned);
+  void confirm();
+
+  const Dict& options_;
+  FleetStore& store_;
+  Roster& roster_;
+  Events& events_;
+  std::multimap<std::string, PeerRef> watchers_;
+  std::map<std::string, Gathering> gatherings_;
+  std::vector<std::pair<PeerRef, std::string>> unconfirmed_;
+  net::Watcher confirmer_{[this] { confirm(); }};
+};
+
+}  // namespace brine::master

@@ -1,0 +1,147 @@
+// Requests that start jobs, follow them and end them, and those about events.
+#include <algorithm>
+
+#include "master/gate.h"
+#include "master/services.h"
+#include "modules/arguments.h"
+
+namespace brine::master {
+namespace {
+
+using enum Caller::Role;
+
+struct Authorized {
+  Dict job;
+  Strings minions;
+};
+
+// Every job passes through here. Only the fields that are listed reach a minion.
+Authorized authorize(Services& services, const Request& request) {
+  const Dict& asked = request.dict("job");
+  const Caller& caller = request.caller();
+  const Target target = safe_target(caller, Target::in(asked));
+  Dict job{{"fun", asked.get("fun")},
+           {"arg", asked.get("arg", List())},
+           {"tgt", target.expression},
+           {"tgt_type", target.type},
+           {"ret", asked.get("ret", "")},
+           {"user", caller.role == Admin    ? str(asked.get("user", caller.name))
+                    : caller.role == Minion ? "minion:" + caller.name
+                                            : caller.name}};
+  if (asked.contains("metadata")) job.set("metadata", asked.at("metadata"));
+  Strings minions = services.roster.select(target);
+  authorize_job(services.options, services.roster, caller, job, minions);
+  return {std::move(job), std::move(minions)};
+}
+
+// A name in a list that is no accepted minion is reported too, so that a typing error does not pass for success.
+Dict describe_targets(Services& services, const Authorized& allowed) {
+  Strings all = allowed.minions, offline;
+  for (std::string& name :
+       allowed.job.at("tgt_type") == "list" && !all.empty() ? comma_list(allowed.job.at("tgt")) : Strings()) {
+    if (!services.roster.find(name) && !std::ranges::count(all, name)) all.push_back(std::move(name));
+  }
+  std::ranges::copy_if(all, std::back_inserter(offline),
+                       [&](const std::string& id) { return !services.roster.attending(id); });
+  return {{"minions", Value::list_of(all)}, {"offline", Value::list_of(offline)}};
+}
+
+void publish(Services& services, const Request& request) {
+  const Authorized allowed = authorize(services, request);
+  Dict answer = describe_targets(services, allowed);
+  if (request.is("publish") && !allowed.minions.empty()) {
+    const std::string job_id = services.jobs.publish(allowed.job, allowed.minions);
+    if (request.head.get("watch").truthy()) services.jobs.watch(job_id, request.from, /*from_the_start=*/true);
+    answer.set("jid", job_id);
+  }
+  request.reply(answer);
+}
+
+void watch(Services& services, const Request& request) {
+  const Value job = services.store->job(request.text("jid"));
+  if (request.caller().role != Admin && !(job.is_dict() && job.as_dict().get("user") == request.caller().name)) {
+    throw net::BrokenConnection("it asked for another's job");
+  }
+  services.jobs.watch(request.text("jid"), request.from, /*from_the_start=*/false);
+  request.reply(true);
+}
+
+void peer_publish(Services& services, const Request& request) {
+  constexpr double kMostSeconds = 600;
+  const double seconds = std::clamp(static_cast<double>(request.integer("milliseconds")) / 1000, 0.0, kMostSeconds);
+  const Authorized allowed = authorize(services, request);
+  if (allowed.minions.empty()) return request.reply(Dict());
+  services.jobs.gather(services.jobs.publish(allowed.job, allowed.minions), allowed.minions, seconds, request.reply);
+}
+
+void peer_run(Services& services, const Request& request) {
+  authorize_runner(services.options, request.caller(), request.text("fun"));
+  services.workers.submit({request.caller().name,
+                           {{{"op", "peer_run"}, {"fun", request.text("fun")}, {"arg", request.list("arg")}}},
+                           request.reply});
+}
+
+void attend(Services& services, const Request& request) {
+  const Value heartbeat = request.head.get("heartbeat");
+  if (!heartbeat.is_float() || !(heartbeat.as_float() > 0 && heartbeat.as_float() <= 60))
+    throw net::BrokenConnection("its heartbeat is out of range");
+  request.from->connection->set_patience(3 * heartbeat.as_float());
+  services.jobs.attend(request.from, request.texts("jobs"));
+}
+
+void take_return(Services& services, const Request& request) {
+  try {
+    services.jobs.take_return(request.from, request);
+  } catch (const Error& error) {
+    // The disk is full, say. The minion keeps the return, and sends it again when it reconnects.
+    throw net::BrokenConnection("its return could not be stored: " + error.message());
+  }
+}
+
+void record(Services& services, const Request& request) {
+  request.reply(true);
+  take_return(services, request);
+}
+
+void fire(Services& services, const Request& request) {
+  const std::string tag = request.text("tag"), &name = request.caller().name;
+  if (request.caller().role == Admin) {
+    services.events.fire(tag, request.dict("data"));
+  } else if (minion_may_fire(name, tag)) {
+    services.events.fire(tag,
+                         {{"id", name}, {"tag", tag}, {"data", request.head.get("data")}, {"cmd", "_minion_event"}});
+  } else {
+    fail(Fault::Command, "Permission denied: a minion may not fire an event with the tag {}", repr(tag));
+  }
+  request.reply(true);
+}
+
+void subscribe(Services& services, const Request& request) {
+  request.reply(true);
+  services.events.subscribe(request.from);
+}
+
+constexpr Handler kHandlers[] = {
+    {"publish", {User, Admin}, publish},
+    {"preview", {User, Admin}, publish},
+    {"watch", {User, Admin}, watch},
+    {"peer_publish", {Minion}, peer_publish},
+    {"peer_run", {Minion}, peer_run},
+    {"attend", {Minion}, attend},
+    {"ping", {Minion}, [](Services&, const Request& request) { request.from->send({{{"op", "pong"}}}); }},
+    {"started",
+     {Minion},
+     [](Services& services, const Request& request) {
+       services.jobs.note_started(*request.from, request.text("jid"));
+     }},
+    {"return", {Minion}, take_return},
+    {"record", {Minion}, record},
+    {"event", {Minion, Admin}, fire},
+    {"subscribe", {Admin}, subscribe},
+};
+
+}  // namespace
+
+std::span<const Handler> job_handlers() { return kHandlers; }
+
+}  // namespace brine::master

@@ -1,0 +1,146 @@
+#include "master/roster.h"
+
+#include <sys/inotify.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/digest.h"
+#include "base/log.h"
+#include "fleet/names.h"
+#include "host/files.h"
+
+namespace brine::master {
+namespace {
+
+std::string digest_of(const std::string& key) { return hex_digest("sha256", trim(key)); }
+
+Dict unpacked(const std::optional<std::string>& packed) {
+  return packed ? std::move(net::unpack(*packed).as_dict()) : Dict();
+}
+
+}  // namespace
+
+Target Target::in(const Dict& fields) {
+  return {fields.get("tgt"), str(fields.get("tgt_type", "glob")), str(fields.get("delimiter", ":"))};
+}
+
+Roster::Roster(const Dict& options, FleetStore& store, Events& events,
+               std::function<void(const std::string&)> on_accepted)
+    : options_(options),
+      store_(store),
+      events_(events),
+      keys_(options),
+      changes_(host::check(inotify_init1(IN_NONBLOCK | IN_CLOEXEC), "inotify")) {
+  watcher_.on_ready(changes_.get());
+  rescan();
+  for (const auto& [id, digest] : store_.minions()) {
+    const Entry* entry = find(str(id));
+    if (!entry || digest != digest_of(entry->key)) store_.forget_minion(str(id));
+  }
+  on_accepted_ = std::move(on_accepted);
+}
+
+void Roster::rescan() {
+  const std::string folder = keys_.path_of(fleet::kAccepted);
+  host::make_directories(folder);
+  constexpr uint32_t kChanges =
+      IN_CREATE | IN_CLOSE_WRITE | IN_MOVE | IN_DELETE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
+  host::check(inotify_add_watch(changes_.get(), folder.c_str(), kChanges), folder);
+  Strings ids = keys_.ids(fleet::kAccepted);
+  for (const auto& [id, entry] : entries_) {
+    if (!std::ranges::binary_search(ids.begin(), ids.end(), id)) ids.insert(std::ranges::upper_bound(ids, id), id);
+  }
+  for (const std::string& id : ids) refresh(id);
+}
+
+void Roster::catch_up() {
+  alignas(inotify_event) std::array<char, 4096> buffer;
+  for (ssize_t size = 0; (size = read(changes_.get(), buffer.data(), buffer.size())) > 0;) {
+    for (const char* next = buffer.data(); next < buffer.data() + size;) {
+      const auto* change = reinterpret_cast<const inotify_event*>(next);
+      next += sizeof *change + change->len;
+      // One without a name concerns the folder itself, or says that changes were missed.
+      if (change->len == 0) rescan();
+      if (change->len > 0 && fleet::is_minion_id(change->name)) refresh(change->name);
+    }
+  }
+}
+
+void Roster::refresh(const std::string& id) {
+  std::optional<std::string> key;
+  try {
+    key = keys_.read(fleet::kAccepted, id);
+  } catch (const Error& error) {
+    return log::error("Cannot read the key of {}: {}", id, error.message());
+  }
+  if (const Entry* old = find(id)) {
+    if (key && trim(*key) == trim(old->key)) return;
+    for (const PeerRef& each : old->connections) {
+      if (const std::shared_ptr<Peer> peer = each.lock()) peer->connection->end("its key was deleted");
+    }
+    entries_.erase(id);
+    store_.forget_minion(id);
+    events_.fire("salt/key",
+                 {{"result", true}, {"act", keys_.read(fleet::kRejected, id) ? "reject" : "delete"}, {"id", id}});
+  }
+  if (!key || trim(*key).empty()) return;
+  entries_[id].key = *key;
+  events_.fire("salt/key", {{"result", true}, {"act", "accept"}, {"id", id}});
+  if (on_accepted_) on_accepted_(id);
+}
+
+Roster::Entry* Roster::find(const std::string& id) {
+  const auto found = entries_.find(id);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+std::shared_ptr<Peer> Roster::attending(const std::string& id) {
+  const Entry* entry = find(id);
+  std::shared_ptr<Peer> peer = entry ? entry->attending.lock() : nullptr;
+  return peer && peer->connection->is_open() ? peer : nullptr;
+}
+
+size_t Roster::count_attending() const {
+  return std::ranges::count_if(entries_, [](const auto& entry) { return !entry.second.attending.expired(); });
+}
+
+void Roster::add_connection(const std::shared_ptr<Peer>& peer) {
+  constexpr size_t kMostConnections = 64;
+  Entry& entry = entries_.at(peer->caller.name);
+  std::erase_if(entry.connections, [](const PeerRef& each) { return each.expired(); });
+  if (entry.connections.size() >= kMostConnections) throw net::BrokenConnection("the minion has too many connections");
+  entry.connections.push_back(peer);
+  store_.register_minion(peer->caller.name, digest_of(entry.key));
+}
+
+Dict Roster::grains(const std::string& id) { return unpacked(store_.grains(id)); }
+
+Dict Roster::pillar(const std::string& id) {
+  const Entry* entry = find(id);
+  return unpacked(entry ? entry->pillar : std::nullopt);
+}
+
+bool Roster::matches(const std::string& id, const Target& target) {
+  const target::Minion minion{id, Dict::deferred([&] { return grains(id); }),
+                              Dict::deferred([&] { return pillar(id); }), options_.get("nodegroups")};
+  try {
+    return target::matches(minion, target.type, target.expression, target.delimiter);
+  } catch (const Error& error) {
+    // One minion's odd grains must not spoil the target for the rest. A fault in the target shows without them.
+    target::matches({id, Dict(), Dict(), minion.nodegroups}, target.type, target.expression, target.delimiter);
+    log::warning("Cannot match {} against {}: {}", id, target.expression, error.message());
+    return false;
+  }
+}
+
+Strings Roster::select(const Target& target) {
+  catch_up();
+  Strings ids;
+  for (const auto& [id, entry] : entries_) {
+    if (matches(id, target)) ids.push_back(id);
+  }
+  return ids;
+}
+
+}  // namespace brine::master

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+
+#include "fleet/key_folder.h"
+#include "master/events.h"
+#include "store/fleet_store.h"
+#include "target/match.h"
+
+namespace brine::master {
+
+struct Target {
+  Value expression;
+  std::string type = "glob";
+  std::string delimiter = ":";
+
+  // From the keys tgt, tgt_type and delimiter.
+  static Target in(const Dict& fields);
+};
+
+// The accepted minions, and what the master knows of each. The folder of accepted keys is the truth: when a key leaves
+// it or changes, by whatever hand, its minion is cut off and its data dropped.
+class Roster {
+ public:
+  struct Entry {
+    std::string key;
+    PeerRef attending;  // The connection over which it takes jobs.
+    std::vector<PeerRef> connections;
+    std::optional<std::string> pillar;  // As last compiled. Packed, and kept only in memory.
+    Value blackout;
+  };
+
+  // `on_accepted` is told of each key that appears.
+  Roster(const Dict& options, FleetStore& store, Events& events, std::function<void(const std::string&)> on_accepted);
+
+  // Takes in every change that has been made to the folder so far.
+  void catch_up();
+  // For changes that the kernel does not report, as on NFS.
+  void rescan();
+  void refresh(const std::string& id);
+
+  // Null if its key is not accepted.
+  Entry* find(const std::string& id);
+  std::shared_ptr<Peer> attending(const std::string& id);
+  size_t count_attending() const;
+  void add_connection(const std::shared_ptr<Peer>& peer);
+
+  // Sorted.
+  Strings select(const Target& target);
+  bool matches(const std::string& id, const Target& target);
+  Dict grains(const std::string& id);
+  Dict pillar(const std::string& id);
+
+ private:
+  const Dict& options_;
+  FleetStore& store_;
+  Events& events_;
+  std::function<void(const std::string&)> on_accepted_;
+  fleet::KeyFolder keys_;
+  std::map<std::string, Entry> entries_;
+  host::Descriptor changes_;
+  net::Watcher watcher_{[this] { catch_up(); }};
+};
+
+}  // namespace brine::master

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+
+#include "master/job_board.h"
+#include "master/workers.h"
+#include "roots/local_roots.h"
+
+namespace brine::master {
+
+// What the handlers of requests work with.
+struct Services {
+  Services(const Dict& settings, std::function<void(const std::string&)> on_key_accepted)
+      : options(settings), roster(options, *store, events, std::move(on_key_accepted)) {}
+
+  const Dict& options;
+  std::unique_ptr<FleetStore> store = open_fleet_store(options);
+  Events events;
+  Roster roster;
+  JobBoard jobs{options, *store, roster, events};
+  Workers workers{options};
+  LocalRoots files{options, "file_roots"};
+};
+
+// What it throws as net::BrokenConnection ends the connection. Any other error is its answer.
+struct Handler {
+  std::string_view operation;
+  std::initializer_list<Caller::Role> roles;  // Those that may ask at all.
+  void (*handle)(Services&, const Request&);
+};
+
+std::span<const Handler> file_handlers();
+std::span<const Handler> job_handlers();
+std::span<const Handler> data_handlers();
+
+}  // namespace brine::master

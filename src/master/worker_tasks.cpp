@@ -1,0 +1,89 @@
+// The inside of a worker: one minion's pillar, its external tops, or a runner that it may call.
+#include <fcntl.h>
+
+#include <cmath>
+
+#include "base/log.h"
+#include "base/regex.h"
+#include "engine/run_lock.h"
+#include "fleet/job_format.h"
+#include "host/files.h"
+#include "master/workers.h"
+#include "minion/job.h"
+#include "minion/process.h"
+#include "pillar/pillar.h"
+#include "sls/top.h"
+#include "value/order.h"
+
+namespace brine::master {
+namespace {
+
+// The rest of a message may quote a line with another minion's secret in it.
+std::string safe_error(const std::string& error) {
+  const auto what =
+      Regex(R"(Rendering [^:\n]*? failed|Failed to \w+ [^:\n]*|Specified SLS .*|No matching .*)").match(error);
+  const auto where = Regex(R"(\n  at .*)").search(error);
+  return fmt::format("{}. Please see master log for details.{}", what ? what->group(0) : "The pillar failed to render",
+                     where ? where->group(0) : "");
+}
+
+net::Message pillar_of(Context& context, const Value& overrides) {
+  const Dict pillar = compile_pillar(context, overrides.is_dict() ? overrides.as_dict() : Dict());
+  const Value errors = pillar.get("_errors", List());
+  for (Value& error : errors.as_list()) {
+    log::error("The pillar of {} failed: {}", context.option("id"), error);
+    if (context.option("pillar_safe_render_error").truthy()) error = safe_error(str(error));
+  }
+  net::Message answer = fleet::answer_with(pillar);
+  answer.head.set("is_clean", !errors.truthy() && !overrides.truthy());
+  if (pillar.get("minion_blackout").truthy())
+    answer.head.set("blackout", listify(pillar.get("minion_blackout_whitelist")));
+  return answer;
+}
+
+net::Message run_runner(Context& context, const net::Message& request) {
+  fleet::Call call = fleet::calls_of(request.head).at(0);
+  if (!context.has_function(call.function, Plugin::Runner))
+    fail(Fault::Command, "{}", context.registry.describe_missing(context, Plugin::Runner, call.function));
+  return fleet::answer_with(invoke(context, call.function, std::move(call.args),
+                                   {{"jid", new_job_id(context.opts.as_dict())}}, Plugin::Runner)
+                                .returned);
+}
+
+net::Message perform(Dict options, const std::string& minion, const net::Message& request) {
+  Value given = Dict();
+  if (!request.is("peer_run")) {
+    given = net::unpack(request.body);
+    given.as_dict().at("grains").as_dict().set("id", minion);
+    options.update({{"id", minion}, {"saltenv", request.head.get("saltenv")}});
+    if (request.head.get("pillarenv").truthy()) options.set("pillarenv", request.head.at("pillarenv"));
+  }
+  // Never freed, as the process ends with it.
+  static Job& job = *new Job(std::move(options), nullptr, given.as_dict().get("grains"));
+  net::Message answer = request.is("pillar") ? pillar_of(job.context(), given.as_dict().get("overrides"))
+                        : request.is("tops") ? fleet::answer_with(external_tops(job.context()))
+                                             : run_runner(job.context(), request);
+  job.finish();
+  return answer;
+}
+
+}  // namespace
+
+int run_worker() {
+  // Out of the way of the site's code, and of the programs that it runs.
+  net::Stream master(host::Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)));
+  dup2(host::open_file("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+  const net::Message setting = master.wait(INFINITY).value(), request = master.wait(INFINITY).value();
+  const Value options = net::unpack(setting.body);
+  start_logging(options.as_dict());
+  try {
+    master.send(perform(options.as_dict(), setting.text("minion"), request));
+  } catch (const Error& error) {
+    log::error("The request '{}' of {} failed: {}", request.text("op"), setting.text("minion"), error.describe());
+    master.send(fleet::refusal(error.message()));
+  }
+  master.wait_until_sent();
+  return 0;
+}
+
+}  // namespace brine::master

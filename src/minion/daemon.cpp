@@ -1,0 +1,214 @@
+#include "minion/daemon.h"
+
+#include <malloc.h>
+#include <sysexits.h>
+
+#include <algorithm>
+#include <csignal>
+#include <deque>
+#include <list>
+#include <set>
+
+#include "base/log.h"
+#include "config/options.h"
+#include "engine/run_lock.h"
+#include "fleet/names.h"
+#include "fleet/outbox.h"
+#include "minion/process.h"
+#include "minion/relay.h"
+#include "minion/remote_job.h"
+
+namespace brine {
+namespace {
+
+// How long a slow pillar or mine function may keep a newly connected minion from taking jobs.
+constexpr double kMostReportSeconds = 3;
+constexpr double kOrphanPollSeconds = 0.25;
+// A return that no master has confirmed by then is flushed to disk.
+constexpr double kSyncSeconds = 2;
+constexpr std::string_view kInterrupted =
+    "The job was interrupted: its process ended before it had a result. It will not be run again.";
+
+std::optional<Dict> startup_job(const Dict& options) {
+  const Value kind = options.get("startup_states");
+  if (!kind.truthy()) return std::nullopt;
+  const List arguments = kind == "sls"   ? List{options.get("sls_list")}
+                         : kind == "top" ? List{options.get("top_file")}
+                                         : List();
+  return Dict{{"jid", new_job_id(options)},
+              {"fun", arguments.empty() ? "state.highstate" : fmt::format("state.{}", kind)},
+              {"arg", arguments}};
+}
+
+class Daemon {
+ public:
+  explicit Daemon(const Dict& options) : options_(options), credentials_(options), outbox_(options) {
+    const std::vector<net::Address> masters = master_addresses(options);
+    if (options.get("master_type") == "failover") {
+      add_uplink(masters);
+    } else {
+      for (const net::Address& master : masters) add_uplink({master});
+    }
+    child_ended_.on_signal(SIGCHLD);
+    if (options.get("mine_enabled").truthy())
+      mine_timer_.every(std::max(60 * options.at("mine_interval").as_float(), 0.1));
+  }
+
+  int exit_status() const { return exit_status_; }
+
+ private:
+  // What the daemon knows of the connection that an uplink has now.
+  struct Session {
+    explicit Session(std::function<void()> attend) : report_deadline(std::move(attend)) {}
+
+    net::Watcher report_deadline;  // It runs until the minion takes jobs.
+    pid_t reporter = 0;
+    std::set<std::string> unconfirmed;  // The returns that have been sent.
+  };
+
+  void add_uplink(std::vector<net::Address> masters) {
+    const auto lost = [this](Uplink& uplink) {
+      sessions_.erase(&uplink);
+      relay_.abandon(uplink);
+      sweep_.after(0);
+    };
+    const auto rejected = [this](const std::string& /*why*/) {
+      exit_status_ = EX_NOPERM;
+      net::stop_loop();
+    };
+    uplinks_.emplace_back(options_, credentials_, std::move(masters),
+                          Uplink::Handlers{std::bind_front(&Daemon::admitted, this),
+                                           std::bind_front(&Daemon::take, this), lost, rejected});
+  }
+
+  // A job's requests and its return go to the master that sent it, unless that is no longer in the config.
+  Uplink* route(const Value& master) {
+    const auto own = std::ranges::find_if(uplinks_, [&](const Uplink& uplink) { return uplink.serves(master); });
+    const auto chosen = own != uplinks_.end() ? own : std::ranges::find_if(uplinks_, &Uplink::is_admitted);
+    return chosen != uplinks_.end() && chosen->is_admitted() ? &*chosen : nullptr;
+  }
+
+  // The master hears of a new minion's grains and mine before it counts the minion as connected.
+  void admitted(Uplink& uplink, bool is_known) {
+    Session& session = sessions_.try_emplace(&uplink, [this, &uplink] { attend(uplink); }).first->second;
+    session.report_deadline.after(is_known && has_attended_ ? 0 : kMostReportSeconds);
+    report(uplink, session);
+    sweep();
+  }
+
+  void report(const Uplink& uplink, Session& session) {
+    if (session.reporter == 0) session.reporter = run_in_child([&] { report_to_master(options_, uplink.master()); });
+  }
+
+  void attend(Uplink& uplink) {
+    List job_ids;
+    for (const Value& job : outbox_.running()) job_ids.push_back(job.as_dict().at("jid"));
+    uplink.send({{{"op", "attend"}, {"jobs", job_ids}, {"heartbeat", uplink.heartbeat()}}});
+    if (const std::optional<Dict> job = std::exchange(has_attended_, true) ? std::nullopt : startup_job(options_))
+      start(uplink, *job, {});
+  }
+
+  void take(Uplink& uplink, const net::Message& message) {
+    if (message.is("answer")) return relay_.deliver(uplink, message);
+    if (message.is("pong")) return;
+    if (message.is("job")) return start(uplink, message.dict("job"), message.head.get("blackout"));
+    const std::string job_id = message.text("jid");
+    if (!message.is("stored")) throw net::BrokenConnection("the master sent an unknown message");
+    if (sessions_.at(&uplink).unconfirmed.erase(job_id)) outbox_.remove(job_id);
+  }
+
+  void start(Uplink& uplink, Dict job, const Value& blackout) {
+    const std::string job_id = str(job.get("jid"));
+    if (!fleet::is_job_id(job_id)) throw net::BrokenConnection("the master sent a malformed job");
+    if (std::ranges::count(recent_, job_id) || outbox_.knows(job_id)) return;
+    recent_.push_back(job_id);
+    if (std::ssize(recent_) > options_.at("minion_jid_queue_hwm").as_int()) recent_.pop_front();
+    job.set("via", uplink.master());
+    try {
+      children_[run_in_child([&] { run_remote_job(options_, uplink.master(), job, blackout); })] = job;
+      uplink.send({{{"op", "started"}, {"jid", job_id}}});
+    } catch (const Error& error) {
+      uplink.send(failed_return(job, "The job could not be started: " + error.message()));
+    }
+  }
+
+  void collect_children() {
+    for (const pid_t child : reap_children()) {
+      for (auto& [uplink, session] : sessions_) {
+        if (session.reporter != child) continue;
+        session.reporter = 0;
+        if (session.report_deadline.is_timing()) session.report_deadline.after(0);
+      }
+      const auto ended = children_.extract(child);
+      // It could not even write to the outbox, so this is all that there is to tell.
+      if (Uplink* uplink =
+              ended && !outbox_.knows(str(ended.mapped().at("jid"))) ? route(ended.mapped().at("via")) : nullptr) {
+        uplink->send(failed_return(ended.mapped(), kInterrupted));
+      }
+    }
+    sweep();
+  }
+
+  // Sends what the outbox has to send.
+  void sweep() {
+    for (const Value& job : outbox_.interrupted())
+      outbox_.finish(str(job.as_dict().at("jid")), failed_return(job.as_dict(), kInterrupted));
+    for (const std::string& job_id : outbox_.finished()) {
+      if (!sync_.is_timing()) sync_.after(kSyncSeconds);
+      if (std::ranges::none_of(sessions_, [&](const auto& entry) { return entry.second.unconfirmed.contains(job_id); }))
+        send_return(job_id);
+    }
+    // No signal tells of the end of a job that an earlier daemon started.
+    if (outbox_.running().size() > children_.size()) sweep_.after(kOrphanPollSeconds);
+  }
+
+  void send_return(const std::string& job_id) {
+    net::Message returned;
+    try {
+      returned = outbox_.read_return(job_id);
+    } catch (const net::BrokenConnection& error) {
+      returned = failed_return({{"jid", job_id}, {"fun", "unknown-function"}},
+                               "The job ran, but its return is lost: " + error.message());
+    }
+    if (Uplink* uplink = route(returned.head.get("via"))) {
+      sessions_.at(uplink).unconfirmed.insert(job_id);
+      uplink->send(returned);
+    }
+  }
+
+  void settle() {
+    outbox_.sync();
+    malloc_trim(0);
+  }
+
+  const Dict& options_;
+  const Credentials credentials_;
+  const fleet::Outbox outbox_;
+  Relay relay_{options_, std::bind_front(&Daemon::route, this)};
+  std::list<Uplink> uplinks_;
+  std::map<Uplink*, Session> sessions_;
+  std::map<pid_t, Dict> children_;  // Their jobs.
+  std::deque<std::string> recent_;  // A job that comes twice runs once.
+  bool has_attended_ = false;
+  int exit_status_ = 0;
+  net::Watcher child_ended_{[this] { collect_children(); }};
+  net::Watcher sweep_{[this] { sweep(); }};
+  net::Watcher sync_{[this] { settle(); }};
+  net::Watcher mine_timer_{[this] {
+    for (auto& [uplink, session] : sessions_) report(*uplink, session);
+  }};
+};
+
+}  // namespace
+
+int run_minion(Dict options, const std::function<void()>& when_ready) {
+  refuse_unsupported_options(options, Use::WithMaster);
+  refuse_unsupported_options(options, Use::MinionDaemon);
+  become_user(options);
+  Daemon daemon(options);
+  when_ready();
+  net::run_loop();
+  return daemon.exit_status();
+}
+
+}  // namespace brine

@@ -1,0 +1,19 @@
+// What every program does to its own process.
+#pragma once
+
+#include "value/value.h"
+
+namespace brine {
+
+void start_logging(const Dict& options);
+
+// Switches to the option `user`. If that is root and this process is not, it stays as it is, and the option is changed.
+void become_user(Dict& options);
+
+// Runs the function in a child with a session of its own and none of the parent's sockets. The child then exits.
+pid_t run_in_child(const std::function<void()>& work);
+
+// Collects the children that have ended.
+std::vector<pid_t> reap_children();
+
+}  // namespace brine

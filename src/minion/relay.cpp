@@ -1,0 +1,52 @@
+#include "minion/relay.h"
+
+#include "host/files.h"
+#include "host/path.h"
+
+namespace brine {
+namespace {
+
+host::Descriptor listen_privately(const std::string& path) {
+  host::make_directories(path::dirname(path), 0755);
+  return net::listen_on(path, 0600);
+}
+
+}  // namespace
+
+Relay::Relay(const Dict& options, std::function<Uplink*(const Value&)> route)
+    : path_(minion_socket_path(options)),
+      route_(std::move(route)),
+      listener_(listen_privately(path_), std::bind_front(&Relay::accept, this)) {}
+
+Relay::~Relay() { unlink(path_.c_str()); }
+
+void Relay::accept(host::Descriptor socket) {
+  const int64_t reference = ++last_reference_;
+  callers_[reference].connection.emplace(net::Stream(std::move(socket)),
+                                         std::bind_front(&Relay::forward, this, reference),
+                                         [this, reference](const std::string&) { callers_.erase(reference); });
+}
+
+void Relay::forward(int64_t reference, net::Message request) {
+  Caller& caller = callers_.at(reference);
+  Uplink* uplink = route_(request.head.get("via"));
+  caller.awaits = uplink;
+  if (!uplink) return caller.connection->send({{{"op", "no_master"}}});
+  request.head.set("ref", reference);
+  uplink->send(request);
+}
+
+void Relay::deliver(const Uplink& uplink, const net::Message& answer) {
+  const auto caller = callers_.find(answer.integer("ref"));
+  if (caller == callers_.end() || caller->second.awaits != &uplink) return;
+  caller->second.awaits = nullptr;
+  caller->second.connection->send(answer);
+}
+
+void Relay::abandon(const Uplink& uplink) {
+  for (auto& [reference, caller] : callers_) {
+    if (caller.awaits == &uplink) caller.connection->end("the master is gone");
+  }
+}
+
+}  // namespace brine

@@ -1,0 +1,139 @@
+#include "minion/remote_job.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "engine/run_lock.h"
+#include "fleet/job_format.h"
+#include "fleet/outbox.h"
+#include "grains/grains.h"
+#include "minion/job.h"
+#include "modules/arguments.h"
+#include "modules/ret.h"
+#include "value/nested.h"
+#include "value/order.h"
+
+namespace brine {
+namespace {
+
+net::Message message_for(const Dict& job, const Result& result) {
+  return {{{"op", "return"},
+           {"jid", job.at("jid")},
+           {"fun", job.at("fun")},
+           {"via", job.get("via")},
+           {"retcode", result.retcode},
+           {"out", result.outputter}},
+          net::pack(result.returned)};
+}
+
+std::string describe_failure(Context& context, const std::string& function, const Error& error) {
+  switch (error.fault()) {
+    case Fault::Type:
+      return fmt::format("Passed invalid arguments to {}: {}\n\n{}", function, error.describe(),
+                         usage_of(context, function));
+    case Fault::Invocation: return fmt::format("ERROR executing '{}': {}", function, error.describe());
+    case Fault::Command:
+    case Fault::Unsupported: return "ERROR: " + error.describe();
+    default:
+      return fmt::format("The minion function caused an exception: {}: {}", error.python_name(), error.describe());
+  }
+}
+
+bool is_blacked_out(const Context& context, const std::string& function, const Value& allowed_by_pillar) {
+  const auto forbids = [&](const Value& allowed) {
+    return function != "saltutil.refresh_pillar" && !std::ranges::count(to_strings(allowed), function);
+  };
+  // Without the site's own grains, which would start Python for every job.
+  const Value grains = load_grains(context.opts);
+  return (!allowed_by_pillar.is_none() && forbids(allowed_by_pillar)) ||
+         (grains.as_dict().get("minion_blackout").truthy() &&
+          forbids(grains.as_dict().get("minion_blackout_whitelist")));
+}
+
+Result run_call(Context& context, fleet::Call call, const Dict& job, const Value& blackout) {
+  try {
+    if (is_blacked_out(context, call.function, blackout)) {
+      fail(Fault::Invocation,
+           "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume operations");
+    }
+    if (!context.has_function(call.function))
+      return {context.registry.describe_missing(context, Plugin::Module, call.function), 1};
+    return invoke(context, call.function, std::move(call.args), job);
+  } catch (const Error& error) {
+    return {describe_failure(context, call.function, error), 1};
+  }
+}
+
+Result run_calls(Context& context, const Dict& job, const Value& blackout) {
+  std::vector<fleet::Call> calls = fleet::calls_of(job);
+  if (!job.at("fun").is_list()) return run_call(context, std::move(calls.front()), job, blackout);
+  Dict by_function;
+  List in_order;
+  int retcode = 0;
+  for (const fleet::Call& call : calls) {
+    const Result result = run_call(context, call, job, blackout);
+    by_function.set(call.function, result.returned);
+    in_order.push_back(result.returned);
+    retcode = std::max(retcode, result.retcode);
+  }
+  return {context.option("multifunc_ordered").truthy() ? Value(in_order) : Value(by_function), retcode};
+}
+
+net::Message perform(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout) {
+  // Never freed, as the process ends with it.
+  static Job& work = *new Job(options, master_for(options, origin));
+  Context& context = work.context();
+  context.memo.get<CurrentJob>().id = str(job.at("jid"));
+  Strings returners = comma_list(job.get("ret"));
+  for (std::string& name : comma_list(context.option("return"))) {
+    if (!std::ranges::count(returners, name)) returners.push_back(std::move(name));
+  }
+  require_returners(context, returners);
+  Result result = run_calls(context, job, blackout);
+  Dict record{{"jid", job.at("jid")},          {"id", context.option("id")}, {"fun", job.at("fun")},
+              {"fun_args", job.at("arg")},     {"return", result.returned},  {"retcode", result.retcode},
+              {"success", result.retcode == 0}};
+  if (job.contains("metadata")) record.set("metadata", job.at("metadata"));
+  if (!hand_on_job(context, returners, record) && result.retcode == 0) result.retcode = 1;
+  work.finish();
+  try {
+    return message_for(job, result);
+  } catch (const Error& error) {
+    return failed_return(job, "The job ran, but its return is lost: " + error.message());
+  }
+}
+
+}  // namespace
+
+net::Message failed_return(const Dict& job, std::string_view why) { return message_for(job, {why, 1}); }
+
+void run_remote_job(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout) {
+  const fleet::Outbox outbox(options);
+  const host::Descriptor sign_of_life = outbox.begin(job);
+  net::Message returned;
+  try {
+    returned = perform(options, origin, job, blackout);
+  } catch (const Error& error) {
+    returned = failed_return(job, "ERROR: " + error.describe());
+  }
+  outbox.finish(str(job.at("jid")), returned);
+}
+
+void report_to_master(const Dict& options, const std::string& origin) {
+  Job work(options, master_for(options, origin));
+  Context& context = work.context();
+  if (!context.master) {
+    master_for(merge(options, {{"file_client", "remote"}}), origin)
+        ->ask("grains", {}, Dict{{"grains", context.grains}});
+    return;
+  }
+  // Asking for the pillar takes the grains to the master.
+  for (const std::string_view feature : {"schedule", "beacons"}) {
+    if (context.pillar.as_dict().get(feature).truthy())
+      log::error("Brine does not support the '{}' that the pillar sets", feature);
+  }
+  if (context.option("mine_enabled").truthy()) context.call("mine.update");
+  work.finish();
+}
+
+}  // namespace brine

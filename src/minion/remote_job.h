@@ -1,0 +1,18 @@
+// What the daemon's child processes do. `origin` is the master that each works for.
+#pragma once
+
+#include "net/message.h"
+
+namespace brine {
+
+// Runs a job, and leaves its return in the outbox. `blackout` is None, or the functions that the pillar's
+// minion_blackout still allows.
+void run_remote_job(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout);
+
+// Brings the master's copies of the grains, the pillar and the mine up to date.
+void report_to_master(const Dict& options, const std::string& origin);
+
+// The return of a job that could not give its own.
+net::Message failed_return(const Dict& job, std::string_view why);
+
+}  // namespace brine

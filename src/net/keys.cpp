@@ -1,0 +1,95 @@
+#include "net/keys.h"
+
+#include <fcntl.h>
+#include <openssl/decoder.h>
+#include <openssl/encoder.h>
+#include <openssl/err.h>
+#include <openssl/evp.h>
+#include <sys/file.h>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "host/files.h"
+#include "host/path.h"
+
+namespace brine::net {
+namespace {
+
+constexpr int64_t kFewestBits = 2048;
+
+// Null if the text is no RSA key of that kind. One that needs a passphrase counts as none.
+EVP_PKEY* from_pem(std::string_view pem, int kind) {
+  EVP_PKEY* key = nullptr;
+  const std::unique_ptr<OSSL_DECODER_CTX, void (*)(OSSL_DECODER_CTX*)> decoder(
+      OSSL_DECODER_CTX_new_for_pkey(&key, "PEM", nullptr, "RSA", kind, nullptr, nullptr), OSSL_DECODER_CTX_free);
+  const auto* bytes = reinterpret_cast<const unsigned char*>(pem.data());
+  size_t size = pem.size();
+  if (!OSSL_DECODER_from_data(decoder.get(), &bytes, &size)) ERR_clear_error();
+  return key;
+}
+
+std::string to_pem(const Key& key, int kind, const char* structure) {
+  const std::unique_ptr<OSSL_ENCODER_CTX, void (*)(OSSL_ENCODER_CTX*)> encoder(
+      OSSL_ENCODER_CTX_new_for_pkey(key.get(), kind, "PEM", structure, nullptr), OSSL_ENCODER_CTX_free);
+  unsigned char* bytes = nullptr;
+  size_t size = 0;
+  if (!OSSL_ENCODER_to_data(encoder.get(), &bytes, &size)) fail(Fault::Os, "Cannot write a key: {}", openssl_reason());
+  std::string pem(reinterpret_cast<const char*>(bytes), size);
+  OPENSSL_clear_free(bytes, size);
+  return pem;
+}
+
+void create(const std::string& stem, int64_t bits) {
+  if (bits < kFewestBits) fail(Fault::Config, "The minimum value for keysize is {}", kFewestBits);
+  const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", static_cast<size_t>(bits)));
+  if (!key.get()) fail(Fault::Os, "Cannot make a key: {}", openssl_reason());
+  host::write_file(stem + ".pub", key.public_pem(), {.mode = 0644});
+  host::write_file(stem + ".pem", to_pem(key, EVP_PKEY_KEYPAIR, "type-specific"), {.mode = 0400});
+  fsync(host::open_file(stem + ".pem", O_RDONLY).get());
+}
+
+}  // namespace
+
+Key::Key(EVP_PKEY* owned) : key_(owned, EVP_PKEY_free) {}
+
+Key Key::load_or_create(const std::string& folder, const std::string& name, int64_t bits) {
+  const std::string stem = path::join(folder, name);
+  if (!host::lstat_of(stem + ".pem")) {
+    host::make_directories(path::dirname(folder));
+    host::make_directories(folder, 0700);
+    // A daemon and a command may both find none.
+    const host::Descriptor lock = host::open_file(folder, O_RDONLY | O_DIRECTORY);
+    host::check(flock(lock.get(), LOCK_EX), folder);
+    if (!host::exists(stem + ".pem")) create(stem, bits);
+  }
+  Key key(from_pem(host::read_file(stem + ".pem"), EVP_PKEY_KEYPAIR));
+  if (!key.get()) fail(Fault::Config, "{}.pem is not an RSA private key, or it needs a passphrase", stem);
+  return key;
+}
+
+bool Key::is(std::string_view public_pem) const {
+  const Key other(from_pem(public_pem, EVP_PKEY_PUBLIC_KEY));
+  return other.get() && EVP_PKEY_eq(get(), other.get()) == 1;
+}
+
+std::string Key::public_pem() const { return to_pem(*this, EVP_PKEY_PUBLIC_KEY, "SubjectPublicKeyInfo"); }
+
+std::string fingerprint(std::string_view pem, std::string_view algorithm) {
+  const Views lines = split_lines(trim(pem));
+  std::string inner;
+  for (size_t i = 1; i + 1 < lines.size(); ++i) {
+    if (!trim(lines[i]).empty()) inner.append(lines[i]).append("\n");
+  }
+  const std::string hex = hex_digest(algorithm, inner);
+  Strings pairs;
+  for (size_t i = 0; i < hex.size(); i += 2) pairs.push_back(hex.substr(i, 2));
+  return join(pairs, ":");
+}
+
+std::string openssl_reason() {
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  return reason ? reason : "unknown error";
+}
+
+}  // namespace brine::net

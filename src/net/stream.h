@@ -1,0 +1,46 @@
+#pragma once
+
+#include "host/descriptor.h"
+#include "net/message.h"
+#include "net/tls.h"
+
+namespace brine::net {
+
+// Messages over a non-blocking socket, with or without TLS. Whatever touches the socket may throw BrokenConnection.
+class Stream {
+ public:
+  explicit Stream(host::Descriptor socket, const Tls* tls = nullptr);
+
+  // Writes what the socket will take, and keeps the rest for flush().
+  void send(const Message& message);
+  void flush();
+  // The next message, if all of it has arrived.
+  std::optional<Message> receive();
+
+  // For a process with nothing else to do. Nullopt if the time runs out or a signal arrives.
+  std::optional<Message> wait(double seconds);
+  void wait_until_sent();
+
+  const host::Descriptor& socket() const { return socket_; }
+  size_t unsent() const { return output_.size() - sent_; }
+  bool wants_to_write() const { return wants_to_write_; }
+  // Both ways, since the start.
+  uint64_t bytes_moved() const { return bytes_moved_; }
+  // The key that the peer has proved to hold. There is one as soon as a message has arrived over TLS.
+  Key peer_key() const;
+
+  Limits limits;
+
+ private:
+  size_t moved(ssize_t result, bool is_write);
+  bool read_more();
+
+  host::Descriptor socket_;
+  Tls::Session session_{nullptr, nullptr};
+  std::string input_, output_;
+  size_t taken_ = 0, sent_ = 0;
+  uint64_t bytes_moved_ = 0;
+  bool wants_to_write_ = false;
+};
+
+}  // namespace brine::net

@@ -1,0 +1,94 @@
+// Runners for what the master holds or compiles for each minion.
+#include "modules/mine.h"
+#include "pillar/pillar.h"
+#include "runners/runners.h"
+#include "store/fleet_store.h"
+
+namespace brine {
+namespace {
+
+// cache.grains gives the grains, and so on.
+Value cached(Context& context, const Args& args) {
+  return client_for(context).ask("cached", target_fields(args, {{"kind", partition(args.function(), ".").after}}));
+}
+
+Value clear(Context& context, const Args& args) {
+  if (args["tgt"].is_none()) return false;
+  const std::string_view kind = partition(args.function(), "clear_").after;
+  Dict request{{"kinds", kind == "all" ? List{"grains", "pillar", "mine"} : List{partition(kind, "_").before}}};
+  if (kind == "mine_func") request.set("name", args.text("clear_mine_func_flag"));
+  return client_for(context).ask("clear", target_fields(args, std::move(request)));
+}
+
+Value get_mine(Context& context, const Args& args) {
+  return read_mine(args, [&](Dict fields) { return client_for(context).ask("mine_get", std::move(fields)); });
+}
+
+// As the minion would have it, by the grains that it last sent.
+Context as_minion(const Context& context, const Args& args, const Dict& more_grains = {}) {
+  const Value minion =
+      args["minion"].is_none() || args["minion"] == "*" ? context.option("id") : Value(args.text("minion"));
+  Context other = context;
+  other.opts = Dict(context.opts.as_dict());
+  other.opts.as_dict().set("id", minion);
+  const std::optional<std::string> packed = open_fleet_store(context.opts.as_dict())->grains(str(minion));
+  other.grains = packed ? net::unpack(*packed) : Value(Dict(context.grains.as_dict()));
+  other.grains.as_dict().update(more_grains);
+  other.grains.as_dict().set("id", minion);
+  return other;
+}
+
+Value show_pillar(Context& context, const Args& args) {
+  const Context minion = as_minion(context, args, args.extra());
+  for (const std::string_view name : {"saltenv", "pillarenv"}) {
+    if (args.flag(name)) minion.opts.as_dict().set(name, args.text(name));
+  }
+  const Dict pillar = compile_pillar(minion);
+  if (pillar.contains("_errors")) context.retcode() = 1;
+  return pillar;
+}
+
+constexpr Param kTargetParams[] = {{"tgt=None", "The minions."}, kTargetType};
+
+constexpr FunctionDef kRunners[] = {
+    {"cache.grains", "The grains that each minion last sent.", {}, cached, kTargetParams},
+    {"cache.pillar",
+     "The pillar that each minion was last given, since the master started.",
+     {},
+     cached,
+     kTargetParams},
+    {"cache.mine", "Each minion's whole mine.", {}, cached, kTargetParams},
+    {"cache.clear_grains", "Forget the minions' grains.", {}, clear, kTargetParams},
+    {"cache.clear_pillar", "Forget the minions' pillar.", {}, clear, kTargetParams},
+    {"cache.clear_mine", "Empty the minions' mine.", {}, clear, kTargetParams},
+    {"cache.clear_mine_func",
+     "Drop one entry from the minions' mine.",
+     {kTargetParams[0], kTargetType, {"clear_mine_func_flag=None", "Its name."}},
+     clear},
+    {"cache.clear_all", "Forget the minions' grains, pillar and mine.", {}, clear, kTargetParams},
+    {"mine.get",
+     "What minions have put in the mine, by minion.",
+     {{"tgt", "The minions."}, {"fun", "The name of the data, or several."}, kTargetType},
+     get_mine},
+    {"pillar.show_pillar",
+     "Compile a minion's pillar.",
+     {{"minion='*'", "Its id."},
+      {"**kwargs", "Grains to set."},
+      {"saltenv=None", "As the minion's option."},
+      {"pillarenv=None", "Likewise."}},
+     show_pillar},
+    {"pillar.show_top",
+     "The pillar files that the top file gives a minion, by environment.",
+     {{"minion=None", "Its id."}, {"saltenv='base'", "It shows every environment.", Support::NoEffect}},
+     [](Context& context, const Args& args) { return Value(pillar_top(as_minion(context, args))); }},
+    {"pillar.clear_pillar_cache",
+     "Nothing to do: each job's pillar is compiled afresh.",
+     {{"minion='*'", "Its id.", Support::NoEffect}},
+     [](Context&, const Args&) { return Value(Dict()); }},
+};
+
+}  // namespace
+
+void add_data_runners(Registry& registry) { registry.add(kRunners, Plugin::Runner); }
+
+}  // namespace brine

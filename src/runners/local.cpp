@@ -1,0 +1,117 @@
+// Runners that need only the master's config and files. Most are execution functions under another name.
+#include "runners/runners.h"
+#include "value/nested.h"
+
+namespace brine {
+namespace {
+
+Value as_function(Context& context, const Args& args) {
+  return context.call(args.function(), args.rest(), args.keywords());
+}
+
+Value sync(Context& context, const Args& args) {
+  Dict keywords = args.keywords();
+  keywords.update({{"saltenv", args["saltenv"]}, {"refresh", false}});
+  Value synced = context.call(args.function(), {}, keywords);
+  if (synced.is_dict()) synced.as_dict().set("runners", context.call("saltutil.sync_runners", {}, keywords));
+  return synced;
+}
+
+template <auto kPart>
+Value listing(Context& context, const Args& args) {
+  return Value::list_of(context.files->list(args.text("saltenv"), "").*kPart);
+}
+
+Value option(Context& context, const Args& args) {
+  return traverse(context.opts, args["key"], args.text("delimiter")).value_or(args["default"]);
+}
+
+Value execution_docs(Context& context, const Args& /*args*/) { return context.call("sys.doc"); }
+
+Value nothing_to_do(Context& /*context*/, const Args& /*args*/) { return true; }
+
+constexpr Param kSaltenv = {"saltenv='base'", "The environment."};
+constexpr Param kBackend = {"backend=None", "The only one is `roots`.", Support::NoEffect};
+constexpr Param kAnyArguments[] = {{"*args", "Any."}, {"**kwargs", "Any."}};
+constexpr Param kSyncParams[] = {kSaltenv,
+                                 {"extmod_whitelist=None", "The only modules to copy."},
+                                 {"extmod_blacklist=None", "Modules not to copy."}};
+constexpr std::string_view kNoCache = "Nothing to do: the master reads its file roots afresh for each request.";
+
+consteval FunctionDef syncing(std::string_view name) {
+  return {name,
+          "Copy Python modules from the file roots to `extension_modules`, where the master trusts them fully.",
+          {},
+          sync,
+          kSyncParams};
+}
+
+constexpr FunctionDef kRunners[] = {
+    {"fileserver.envs",
+     "The environments.",
+     {kBackend},
+     [](Context& context, const Args&) { return Value::list_of(context.files->environments()); }},
+    {"fileserver.file_list", "An environment's files.", {kSaltenv, kBackend}, listing<&FileServer::Listing::files>},
+    {"fileserver.dir_list",
+     "An environment's folders.",
+     {kSaltenv, kBackend},
+     listing<&FileServer::Listing::directories>},
+    {"fileserver.empty_dir_list",
+     "An environment's empty folders.",
+     {kSaltenv, kBackend},
+     listing<&FileServer::Listing::empty_directories>},
+    {"fileserver.symlink_list",
+     "An environment's links, and where they lead.",
+     {kSaltenv, kBackend},
+     [](Context& context, const Args& args) { return context.call("cp.list_master_symlinks", {args["saltenv"]}); }},
+    {"fileserver.update", kNoCache, {kBackend}, nothing_to_do},
+    {"fileserver.clear_cache", kNoCache, {kBackend}, nothing_to_do},
+    {"fileserver.clear_file_list_cache",
+     kNoCache,
+     {{"saltenv=None", "The environment.", Support::NoEffect}, kBackend},
+     nothing_to_do},
+    {"config.get",
+     "One of the master's options.",
+     {{"key", "Path to the value."},
+      {"default=''", "Returned if there is none."},
+      {"delimiter=':'", "What separates the parts of the path."}},
+     option},
+    {"salt.cmd",
+     "Run an execution function on the master.",
+     {{"fun", "The function."}, kAnyArguments[0], kAnyArguments[1]},
+     [](Context& context, const Args& args) { return context.call(args.text("fun"), args.rest(), args.extra()); }},
+    {"test.arg", "Return the arguments.", {}, as_function, kAnyArguments},
+    {"test.raw_arg",
+     "Return the arguments.",
+     {},
+     [](Context& context, const Args& args) { return context.call("test.arg", args.rest(), args.extra()); },
+     kAnyArguments},
+    {"test.sleep",
+     "Wait, then return True.",
+     {{"s_time=10", "Seconds."}},
+     [](Context& context, const Args& args) { return context.call("test.sleep", {args["s_time"]}); }},
+    {"test.get_opts", "The master's configuration.", {}, as_function},
+    {"doc.runner",
+     "Describe the runners.",
+     {},
+     [](Context& context, const Args&) { return context.call("sys.runner_doc"); }},
+    {"doc.execution", "Describe the execution functions.", {}, execution_docs},
+    syncing("saltutil.sync_all"),
+    syncing("saltutil.sync_grains"),
+    syncing("saltutil.sync_modules"),
+    syncing("saltutil.sync_output"),
+    syncing("saltutil.sync_pillar"),
+    syncing("saltutil.sync_renderers"),
+    syncing("saltutil.sync_returners"),
+    syncing("saltutil.sync_runners"),
+    syncing("saltutil.sync_sdb"),
+    syncing("saltutil.sync_states"),
+    syncing("saltutil.sync_tops"),
+    syncing("saltutil.sync_utils"),
+};
+
+}  // namespace
+
+void add_local_runners(Registry& registry) { registry.add(kRunners, Plugin::Runner); }
+
+}  // namespace brine
