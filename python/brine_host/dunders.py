@@ -192,6 +192,7 @@ class Utils(Functions):
 
 
 salt = Functions("modules")
+runners = Functions("runners")
 states = Functions("states")
 utils = Utils("utils")
 opts = Data("opts")
@@ -228,7 +229,7 @@ def for_module(kind: str) -> dict[str, Any]:
         "__ret__": Functions("returners"),
     }
     if kind == "runners":
-        names["__salt__"] = Functions("runners")
+        names["__salt__"] = runners
     if kind == "states":
         names |= {"__low__": low, "__lowstate__": LowState(), "__running__": Data("running"), "__instance_id__": "1"}
     return names

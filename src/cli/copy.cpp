@@ -30,8 +30,8 @@ class Copy {
     size_t size = 0;
     for (const std::string& source : sources) {
       const std::string contents = host::read_part(source, 0, kPieceSize + 1);
-      if ((size += contents.size()) > kPieceSize)
-        fail(Fault::Command, "The files have more than {} bytes. Use --chunked", kPieceSize);
+      size += contents.size();
+      if (size > kPieceSize) fail(Fault::Command, "The files have more than {} bytes. Use --chunked", kPieceSize);
       files.set(source, Value::bytes(contents));
     }
     for (const fleet::Outcome& outcome : run("cp.recv", {files, destination}, destination))

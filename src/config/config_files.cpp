@@ -51,13 +51,22 @@ std::string tidy_guessed_id(const Dict& options, std::string id) {
 }
 
 std::string choose_id(const Dict& options, const std::function<std::string()>& guess_id) {
+  const std::string id_file = below_root(options, "/etc/salt/minion_id");
   std::string id = options.get("id").is_none() ? "" : str(options.get("id"));
   if (id.empty() && options.get("minion_id_caching").truthy()) {
-    const std::string saved = host::try_read_file(below_root(options, "/etc/salt/minion_id")).value_or("");
+    const std::string saved = host::try_read_file(id_file).value_or("");
     id = trim(partition(replace_all(saved, "\xEF\xBB\xBF", ""), "\n").before);
     if (id == "localhost") id.clear();
   }
-  if (id.empty()) id = tidy_guessed_id(options, guess_id());
+  if (id.empty()) {
+    id = tidy_guessed_id(options, guess_id());
+    // The master knows the minion's key by this name, so it must outlast a change of host name.
+    if (options.get("__cli") == "salt-minion" && options.get("minion_id_caching").truthy() &&
+        !id.starts_with("localhost")) {
+      host::make_directories(path::dirname(id_file));
+      host::write_file(id_file, id);
+    }
+  }
   const Value domain = options.get("append_domain");
   const bool is_address = id.find_first_not_of("0123456789.") == std::string::npos;
   if (domain.truthy() && !is_address && !id.ends_with(str(domain)) && !id.ends_with('.')) id += "." + str(domain);

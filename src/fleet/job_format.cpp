@@ -65,6 +65,7 @@ std::vector<Call> calls_of(const Dict& job) {
     fail(Fault::Invocation, "Cannot execute compound command without defining all arguments.");
   }
   std::vector<Call> calls;
+  calls.reserve(functions.as_list().size());
   for (size_t i = 0; i < functions.as_list().size(); ++i)
     calls.push_back(call_of(functions.as_list()[i], arguments.as_list()[i]));
   return calls;

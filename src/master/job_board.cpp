@@ -53,7 +53,7 @@ void JobBoard::watch(const std::string& job_id, const std::shared_ptr<Peer>& wat
   }
 }
 
-void JobBoard::gather(const std::string& job_id, const Strings& minions, double seconds, Reply reply) {
+void JobBoard::gather(const std::string& job_id, const Strings& minions, double seconds, const Reply& reply) {
   const auto finish = [this, job_id] {
     const auto done = gatherings_.extract(job_id);
     try {
@@ -62,7 +62,7 @@ void JobBoard::gather(const std::string& job_id, const Strings& minions, double 
       done.mapped().reply.send(fleet::refusal(error.message()));
     }
   };
-  Gathering& gathering = gatherings_.try_emplace(job_id, std::move(reply), finish).first->second;
+  Gathering& gathering = gatherings_.try_emplace(job_id, reply, finish).first->second;
   for (const std::string& minion : minions) {
     if (roster_.attending(minion)) gathering.awaited.insert(minion);
   }

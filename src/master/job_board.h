@@ -18,7 +18,7 @@ class JobBoard {
   // The peer is told what has happened so far, and then whatever does.
   void watch(const std::string& job_id, const std::shared_ptr<Peer>& watcher, bool from_the_start);
   // Answers with the packed returns by minion, when all who are connected have returned or the time is up.
-  void gather(const std::string& job_id, const Strings& minions, double seconds, Reply reply);
+  void gather(const std::string& job_id, const Strings& minions, double seconds, const Reply& reply);
 
   void attend(const std::shared_ptr<Peer>& minion, const Strings& running_jobs);
   void note_started(Peer& minion, const std::string& job_id);

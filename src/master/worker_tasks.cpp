@@ -12,6 +12,7 @@
 #include "minion/job.h"
 #include "minion/process.h"
 #include "pillar/pillar.h"
+#include "python/interpreter.h"
 #include "sls/top.h"
 #include "value/order.h"
 
@@ -63,16 +64,12 @@ net::Message perform(Dict options, const std::string& minion, const net::Message
   net::Message answer = request.is("pillar") ? pillar_of(job.context(), given.as_dict().get("overrides"))
                         : request.is("tops") ? fleet::answer_with(external_tops(job.context()))
                                              : run_runner(job.context(), request);
+  answer.head.set("needed_python", python::was_needed());
   job.finish();
   return answer;
 }
 
-}  // namespace
-
-int run_worker() {
-  // Out of the way of the site's code, and of the programs that it runs.
-  net::Stream master(host::Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)));
-  dup2(host::open_file("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+void serve(net::Stream& master) {
   const net::Message setting = master.wait(INFINITY).value(), request = master.wait(INFINITY).value();
   const Value options = net::unpack(setting.body);
   start_logging(options.as_dict());
@@ -83,7 +80,22 @@ int run_worker() {
     master.send(fleet::refusal(error.message()));
   }
   master.wait_until_sent();
-  return 0;
+}
+
+}  // namespace
+
+int run_worker(const char* python) {
+  try {
+    // Out of the way of the site's code, and of the programs that it runs.
+    net::Stream master(host::Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)));
+    dup2(host::open_file("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+    if (python) python::start_ahead(python);
+    serve(master);
+    return 0;
+  } catch (const std::exception& error) {
+    log::info("A worker gives up: {}", error.what());  // As when the master has stopped.
+    return 1;
+  }
 }
 
 }  // namespace brine::master

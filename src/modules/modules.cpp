@@ -15,6 +15,7 @@ void add_ret_functions(Registry& registry);
 void add_running_job_functions(Registry& registry);
 void add_sdb_functions(Registry& registry);
 void add_grains_functions(Registry& registry);
+void add_key_functions(Registry& registry);
 void add_log_functions(Registry& registry);
 void add_match_functions(Registry& registry);
 void add_pillar_functions(Registry& registry);
@@ -62,6 +63,7 @@ void add_modules([[maybe_unused]] Registry& registry) {
   add_running_job_functions(registry);
   add_sdb_functions(registry);
   add_grains_functions(registry);
+  add_key_functions(registry);
   add_log_functions(registry);
   add_match_functions(registry);
   add_pillar_functions(registry);

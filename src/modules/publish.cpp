@@ -1,6 +1,5 @@
 // Functions by which a minion asks its master to act, and those that reach the master's own abilities.
 #include "fleet/job_format.h"
-#include "fleet/key_folder.h"
 #include "func/master.h"
 #include "func/registry.h"
 #include "host/process.h"
@@ -59,13 +58,6 @@ Value send_event(Context& context, const Args& args) {
   return fire(context, args.text("tag"), data);
 }
 
-Value list_keys(Context& context, const Args& /*args*/) {
-  const fleet::KeyFolder keys(context.opts.as_dict());
-  Dict groups;
-  for (const std::string_view group : fleet::kKeyGroups) groups.set(group, Value::list_of(keys.ids(group)));
-  return groups;
-}
-
 Value call_runner(Context& context, const Args& args) {
   CallArgs call{listify(args["arg"]), user_keywords(args.extra())};
   if (args.flag("kwarg")) call.keywords.update(args["kwarg"].as_dict());
@@ -116,7 +108,7 @@ constexpr FunctionDef kFunctions[] = {
      "Fire an event on the master, with any data.",
      {{"data", "The data."}, {"tag", "Its tag."}, kPreload},
      [](Context& context, const Args& args) { return fire(context, args.text("tag"), args["data"]); }},
-    {"minion.list", "The master's minions, by the state of their keys.", {}, list_keys, {}, only_on_master},
+
     {"saltutil.runner",
      "Call a runner.",
      {{"name", "The runner."},

@@ -97,7 +97,7 @@ Value Bridge::request(Context& context, std::string_view operation, List argumen
   if (depth_ >= kMostDepth) fail(Fault::Recursion, "calls into Python are nested more than {} deep", kMostDepth);
   const DepthScope scope(depth_);
   if (!is_running()) {
-    interpreter_ = std::make_shared<Interpreter>(str(context.option("python_executable")));
+    interpreter_ = start_interpreter(str(context.option("python_executable")));
     known_data_.clear();
     known_umask_.reset();
     known_environment_ = host::environment();

@@ -59,7 +59,26 @@ void kill_descendants(pid_t parent) {
   }
 }
 
+struct Starts {
+  std::shared_ptr<Interpreter> ahead;
+  bool was_needed = false;
+};
+
+Starts& starts() {
+  static Starts instance;
+  return instance;
+}
+
 }  // namespace
+
+void start_ahead(const std::string& executable) { starts().ahead = std::make_shared<Interpreter>(executable); }
+
+std::shared_ptr<Interpreter> start_interpreter(const std::string& executable) {
+  starts().was_needed = true;
+  return starts().ahead ? std::move(starts().ahead) : std::make_shared<Interpreter>(executable);
+}
+
+bool was_needed() { return starts().was_needed; }
 
 std::string package_folder() {
   return path::resolve(path::join(path::dirname(host::read_link("/proc/self/exe")), "../share/brine/python"));

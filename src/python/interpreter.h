@@ -1,6 +1,7 @@
 // The Python process, and whole messages to and from it.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "base/source.h"
@@ -43,5 +44,11 @@ class Interpreter {
   int spins_to_skip_ = 0;
   int spin_penalty_ = 0;
 };
+
+// For a process that has time to spare before its job comes: the next start_interpreter() gives this one.
+void start_ahead(const std::string& executable);
+std::shared_ptr<Interpreter> start_interpreter(const std::string& executable);
+// Whether start_interpreter() has been called.
+bool was_needed();
 
 }  // namespace brine::python

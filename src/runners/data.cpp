@@ -1,6 +1,9 @@
 // Runners for what the master holds or compiles for each minion.
+#include "host/files.h"
+#include "host/path.h"
 #include "modules/mine.h"
 #include "pillar/pillar.h"
+#include "roots/local_roots.h"
 #include "runners/runners.h"
 #include "store/fleet_store.h"
 
@@ -18,6 +21,42 @@ Value clear(Context& context, const Args& args) {
   Dict request{{"kinds", kind == "all" ? List{"grains", "pillar", "mine"} : List{partition(kind, "_").before}}};
   if (kind == "mine_func") request.set("name", args.text("clear_mine_func_flag"));
   return client_for(context).ask("clear", target_fields(args, std::move(request)));
+}
+
+// The site's own entries, each a file `BANK/KEY.p` as in Salt. Without a key, the bank's folder.
+std::string entry_path(const Context& context, const Args& args, const Value& key = {}) {
+  const std::string name = args.text("bank") + (key.is_none() ? "" : fmt::format("/{}.p", key));
+  const std::optional<std::string> plain = confined(name);
+  if (!plain || plain->empty() || plain->starts_with("fleet.sqlite3"))
+    Args::reject("bank", fmt::format("{} is not a place in the cache", repr(name)));
+  return path::join(args.optional_text("cachedir").value_or(str(context.option("cachedir"))), *plain);
+}
+
+Value store_entry(Context& context, const Args& args) {
+  const std::string path = entry_path(context, args, args.text("key"));
+  host::make_directories(path::dirname(path));
+  host::write_file(path, net::pack(args["data"]), {.mode = 0600});
+  return {};
+}
+
+Value fetch_entry(Context& context, const Args& args) {
+  const std::string path = entry_path(context, args, args.text("key"));
+  return host::exists(path) ? net::unpack(host::read_file(path)) : Dict();
+}
+
+Value list_entries(Context& context, const Args& args) {
+  const std::string folder = entry_path(context, args);
+  List keys;
+  for (const std::string& name : host::is_directory(folder) ? host::list_directory(folder) : Strings())
+    keys.emplace_back(name.ends_with(".p") ? name.substr(0, name.size() - 2) : name);
+  return keys;
+}
+
+Value flush_entries(Context& context, const Args& args) {
+  const std::string path = entry_path(context, args, args["key"]);
+  const bool existed = host::exists(path);
+  host::remove_all(path);
+  return existed;
 }
 
 Value get_mine(Context& context, const Args& args) {
@@ -48,6 +87,8 @@ Value show_pillar(Context& context, const Args& args) {
   return pillar;
 }
 
+constexpr Param kBank = {"bank", "A path below the cache."}, kKey = {"key", "A name in it."};
+constexpr Param kCachedir = {"cachedir=None", "The cache, if not the master's."};
 constexpr Param kTargetParams[] = {{"tgt=None", "The minions."}, kTargetType};
 
 constexpr FunctionDef kRunners[] = {
@@ -66,6 +107,10 @@ constexpr FunctionDef kRunners[] = {
      {kTargetParams[0], kTargetType, {"clear_mine_func_flag=None", "Its name."}},
      clear},
     {"cache.clear_all", "Forget the minions' grains, pillar and mine.", {}, clear, kTargetParams},
+    {"cache.store", "Keep data of the site's own.", {kBank, kKey, {"data", "The data."}, kCachedir}, store_entry},
+    {"cache.fetch", "Read such data.", {kBank, kKey, kCachedir}, fetch_entry},
+    {"cache.list", "The keys in a bank.", {kBank, kCachedir}, list_entries},
+    {"cache.flush", "Drop one key, or a whole bank.", {kBank, {"key=None", kKey.doc}, kCachedir}, flush_entries},
     {"mine.get",
      "What minions have put in the mine, by minion.",
      {{"tgt", "The minions."}, {"fun", "The name of the data, or several."}, kTargetType},

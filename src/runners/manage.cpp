@@ -60,7 +60,14 @@ Value execute(Context& context, const Args& args) {
   if (args.flag("kwarg")) call.keywords.update(args["kwarg"].as_dict());
   const Dict job = target_fields(
       args, {{"fun", args.text("fun")}, {"arg", fleet::job_arguments(std::move(call))}, {"ret", args["ret"]}});
-  return returns_of(client_for(context, args["timeout"]).run(job));
+  const std::vector<fleet::Outcome> outcomes = client_for(context, args["timeout"]).run(job);
+  if (!args.flag("full_return")) return returns_of(outcomes);
+  Dict full;
+  for (const fleet::Outcome& outcome : outcomes) {
+    if (outcome.has_returned())
+      full.set(outcome.minion, Dict{{"ret", outcome.returned}, {"retcode", outcome.retcode}, {"jid", outcome.job_id}});
+  }
+  return full;
 }
 
 Value update_mine(Context& context, const Args& args) {
@@ -120,6 +127,8 @@ constexpr FunctionDef kRunners[] = {
     {"manage.joined", kConnected, {}, presence<true>, kPresenceParams},
     {"manage.allowed", kConnected, {}, presence<true>, kPresenceParams},
     {"manage.alived", kConnected, {}, presence<true>, kPresenceParams},
+    {"manage.reaped", kConnected, {}, presence<true>, kPresenceParams},
+    {"manage.not_reaped", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.list_not_state", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.not_present", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.not_joined", kAbsent, {}, presence<false>, kPresenceParams},
@@ -135,7 +144,8 @@ constexpr FunctionDef kRunners[] = {
       kTargetType,
       {"ret=''", "Returners."},
       {"jid=''", "The master chooses it.", Support::Refused},
-      {"kwarg=None", "Its keywords."}},
+      {"kwarg=None", "Its keywords."},
+      {"full_return=False", "Give each return under `ret`, beside its `retcode` and `jid`."}},
      execute},
     {"mine.update",
      "Have minions bring their mine up to date.",

@@ -16,16 +16,15 @@ constexpr int64_t kFormatVersion = 1;
 constexpr double kBusySeconds = 10;
 
 // Released stores have these tables. A change to them needs a new format version and a migration.
-constexpr std::string_view kTables[] = {
-    "CREATE TABLE jobs (jid TEXT PRIMARY KEY, stored INTEGER NOT NULL, job BLOB NOT NULL)",
-    "CREATE INDEX jobs_by_age ON jobs (stored)",
-    "CREATE TABLE returns (jid TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE, minion TEXT NOT NULL, retcode INTEGER, "
-    "outputter TEXT, data BLOB, PRIMARY KEY (jid, minion))",
-    "CREATE TABLE minions (minion TEXT PRIMARY KEY, key_digest TEXT NOT NULL, grains BLOB)",
-    "CREATE TABLE mine (minion TEXT NOT NULL REFERENCES minions ON DELETE CASCADE, name TEXT NOT NULL, readers BLOB "
-    "NOT NULL, data BLOB NOT NULL, PRIMARY KEY (minion, name))",
-    "CREATE INDEX mine_by_name ON mine (name)",
-};
+constexpr std::string_view kTables = R"(
+  CREATE TABLE jobs (jid TEXT PRIMARY KEY, stored INTEGER NOT NULL, job BLOB NOT NULL);
+  CREATE INDEX jobs_by_age ON jobs (stored);
+  CREATE TABLE returns (jid TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE, minion TEXT NOT NULL,
+                        retcode INTEGER, outputter TEXT, data BLOB, PRIMARY KEY (jid, minion));
+  CREATE TABLE minions (minion TEXT PRIMARY KEY, key_digest TEXT NOT NULL, grains BLOB);
+  CREATE TABLE mine (minion TEXT NOT NULL REFERENCES minions ON DELETE CASCADE, name TEXT NOT NULL,
+                     readers BLOB NOT NULL, data BLOB NOT NULL, PRIMARY KEY (minion, name));
+  CREATE INDEX mine_by_name ON mine (name))";
 
 Value blob(const std::optional<std::string>& bytes) { return bytes ? Value::bytes(*bytes) : Value(); }
 
@@ -172,7 +171,7 @@ class SqliteFleetStore : public FleetStore {
 
   void create_tables() {
     if (number("PRAGMA user_version") != 0) return;  // Another process was quicker.
-    for (const std::string_view statement : kTables) rows(statement);
+    for (const std::string_view statement : split(kTables, ";")) rows(statement);
     rows(fmt::format("PRAGMA user_version = {}", kFormatVersion));
   }
 

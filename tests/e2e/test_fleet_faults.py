@@ -158,6 +158,14 @@ def test_daemons_stop_cleanly_and_run_only_once(fleet):
     assert "The master is not running" in fleet.brine("a", "test.ping").stderr
 
 
+def test_a_guessed_id_outlasts_a_change_of_host_name(fleet):
+    fleet.start()
+    minion = fleet.add_minion("a", ["unshare", "--uts", "sh", "-c", 'hostname "$0"; exec "$@"', "first"], id=None)
+    minion.start().kill()
+    minion.launcher[-1] = "second"
+    assert minion.call("grains.get", "id") == "first"
+
+
 def test_an_option_that_a_daemon_lacks_is_refused(fleet):
     assert "'reactor'" in fleet.add_master(reactor=[{"a": []}]).run("brine-master").stderr
     assert "'schedule'" in fleet.add_minion("a", schedule={"b": {"function": "test.ping"}}).run("brine-minion").stderr

@@ -148,9 +148,26 @@ def test_copying(fleet):
 def test_runners(fleet):
     fleet.write("pillar/top.sls", "base: {'*': [p]}")
     fleet.write("pillar/p.sls", "for: {{ grains.id }}")
-    fleet.write("salt/_runners/own.py", "def count():\n    return len(__salt__['manage.up']())")
+    fleet.write(
+        "salt/_runners/own.py",
+        """
+        import salt.client, salt.runner
+
+        def ask():
+            with salt.client.get_local_client(__opts__["conf_file"]) as client:
+                echoed = client.cmd("a", "test.echo", ["hi"], timeout=5)
+            return [echoed, __salt__["manage.up"](), salt.runner.RunnerClient(__opts__).cmd("config.get", ["timeout"])]
+        """,
+    )
     fleet.start("a")
-    assert fleet.runner("own.count") == 1
+    assert fleet.runner("own.ask") == [{"a": "hi"}, ["a"], 5]
+    fleet.master.run("brine-run", "cache.store", "site/ports", "web", "[80]")
+    assert (fleet.runner("cache.list", "site/ports"), fleet.runner("cache.fetch", "site/ports", "web")) == (
+        ["web"],
+        [80],
+    )
+    assert [fleet.runner("cache.flush", "site") for _ in range(2)] == [True, False]
+    assert fleet.master.run("brine-run", "cache.flush", "..").returncode == 1
     assert fleet.runner("cache.grains", "a")["a"]["kernel"] == "Linux"
     assert fleet.runner("cache.pillar", "a") == {"a": {"for": "a"}}
     assert fleet.runner("pillar.show_pillar", "b") == {"for": "b"}

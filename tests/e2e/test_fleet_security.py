@@ -45,7 +45,8 @@ def test_preseeding_and_the_masters_fingerprint(fleet):
     public = subprocess.check_output(["openssl", "pkey", "-pubout", "-in", fleet.master.pki / "master.pem"])
     (fleet.master.pki / "master.pub").write_bytes(public)
     minion.configure(master_finger=fleet.master.data("brine-key", "-F")["local"]["master.pub"])
-    assert minion.call("test.ping") is True
+    assert minion.call("key.finger_master") == minion.config["master_finger"]
+    assert minion.call("key.finger") == fleet.master.data("brine-key", "-f", "a")["minions"]["a"]
 
 
 def test_a_minion_refuses_a_master_with_another_key(fleet):

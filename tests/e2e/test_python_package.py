@@ -132,7 +132,7 @@ def test_decorators(site):
         ("import salt.modules.zpool", "No module named 'salt.modules.zpool'"),
         ("from salt.utils import cloud", "'cloud' from 'salt.utils'"),
         ("import salt.utils; salt.utils.cloud", "salt.utils has no 'cloud'"),
-        ("import salt.client; salt.client.LocalClient()", "'salt.client' has no attribute 'LocalClient'"),
+        ("import salt.client; salt.client.ProxyCaller()", "'salt.client' has no attribute 'ProxyCaller'"),
         ("import salt.modules.file; salt.modules.file.absent", "salt.modules.file has no 'absent'"),
         ("import salt.config; salt.config.minion_config('/other')", "not /other"),
         ("import salt.utils.yaml; salt.utils.yaml.safe_load('[')", "YAMLError"),
