@@ -110,7 +110,7 @@ int run(const Invocation& call) {
     const bool goes_inside = sources.size() > 1 || destination.ends_with('/') || host::is_directory(source);
     copy.send_tree(source, goes_inside ? path::join(destination, path::basename(source)) : destination);
   }
-  return copy.finish(options);
+  return std::max<int>(copy.finish(options), client.has_left_out());
 }
 
 }  // namespace

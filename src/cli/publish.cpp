@@ -186,8 +186,7 @@ Strings random_subset(const fleet::Publication& targets, size_t count) {
   return chosen;
 }
 
-int publish(const Invocation& call, const Dict& options, Dict job) {
-  Client client = client_for(call, options);
+int publish(const Invocation& call, const Dict& options, Client& client, Dict job) {
   const auto preview = [&] { return client.publish(job, Client::Mode::Preview); };
   if (call.has("preview_target")) return Printer(options).show(Value::list_of(preview().minions), "nested");
   Report report(call, options);
@@ -236,7 +235,9 @@ int run(const Invocation& call) {
   call.words.size() > 1 ? add_calls(job, call) : job.set("fun", "test.ping");
   if (call.has("return")) job.set("ret", call.settings.at("return"));
   if (call.has("metadata")) job.set("metadata", yaml::load_argument(str(call.settings.at("metadata"))));
-  return publish(call, options, std::move(job));
+  Client client = client_for(call, options);
+  const int status = publish(call, options, client, std::move(job));
+  return status != 0 ? status : client.has_left_out();
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/log.h"
 #include "base/time.h"
 #include "fleet/answers.h"
 #include "host/path.h"
@@ -35,6 +36,14 @@ std::string explain(Outcome::Status status, const std::string& job_id) {
 }  // namespace
 
 std::string master_socket_path(const Dict& options) { return path::join(str(options.at("sock_dir")), "master.sock"); }
+
+Value read_return(std::string_view packed) {
+  try {
+    return net::unpack(packed);
+  } catch (const Error& error) {
+    return "The minion's return cannot be read: " + error.message();
+  }
+}
 
 Client::Client(const Dict& options, double timeout) : path_(master_socket_path(options)), timeout_(timeout) {
   connect();
@@ -70,6 +79,11 @@ Publication Client::publish(const Dict& job, Mode mode) {
   const Dict& fields = answer.as_dict();
   Publication publication{str(fields.get("jid", "")), to_strings(fields.at("minions")),
                           to_strings(fields.at("offline"))};
+  if (const Strings undecided = to_strings(fields.at("undecided"));
+      !undecided.empty() && !std::exchange(has_left_out_, true)) {
+    log::error("Left out, as the master lacks the grains or the pillar that the target asks about: {}",
+               join(undecided, " "));
+  }
   if (mode != Mode::SendAndAwait) return publication;
   for (const std::string& minion : publication.minions) {
     awaited_[{publication.job_id, minion}] = net::now() + timeout_;
@@ -88,18 +102,9 @@ void Client::take(const net::Message& news) {
     awaited->second = net::now() + timeout_;
     next_deadline_ = 0;
   } else {
-    Outcome& outcome = outcomes_.emplace_back(Outcome{news.text("jid"),
-                                                      news.text("id"),
-                                                      Outcome::Status::Returned,
-                                                      {},
-                                                      news.integer("retcode"),
-                                                      news.head.get("out")});
-    try {
-      outcome.returned = net::unpack(news.body);
-    } catch (const Error& error) {
-      outcome.returned = "Its return cannot be read: " + error.message();
-      outcome.retcode = 1;
-    }
+    outcomes_.push_back({news.text("jid"), news.text("id"), Outcome::Status::Returned, read_return(news.body),
+                         news.integer("retcode"), news.head.get("out")});
+
     awaited_.erase(awaited);
   }
 }
@@ -166,11 +171,7 @@ std::pair<std::string, Value> Client::next_event() {
     const std::optional<net::Message> event = stream_->wait(INFINITY);
     if (!event) continue;
     const Value data = event->head.at("data");
-    try {
-      if (!event->body.empty()) data.as_dict().set("return", net::unpack(event->body));
-    } catch (const Error& error) {
-      data.as_dict().set("return", "It cannot be read: " + error.message());
-    }
+    if (!event->body.empty()) data.as_dict().set("return", read_return(event->body));
     return {event->text("tag"), data};
   }
 }

@@ -10,6 +10,9 @@ namespace brine::fleet {
 
 std::string master_socket_path(const Dict& options);
 
+// What a minion returned or, so that one cannot spoil a whole listing, why that cannot be read.
+Value read_return(std::string_view packed);
+
 // How a job ended for one minion.
 struct Outcome {
   enum class Status { Returned, Offline, Running, Lost };
@@ -45,6 +48,9 @@ class Client {
   // Publishes, and waits for every outcome.
   std::vector<Outcome> run(const Dict& job);
 
+  // Whether the master could not tell if some minion matched a target. That has been logged.
+  bool has_left_out() const { return has_left_out_; }
+
   // After `ask("subscribe")`: waits for an event, and gives its tag and data.
   std::pair<std::string, Value> next_event();
 
@@ -67,6 +73,7 @@ class Client {
       awaited_;               // When it counts as lost. Nullopt while it is known to be running.
   double next_deadline_ = 0;  // None of those is sooner.
   std::deque<Outcome> outcomes_;
+  bool has_left_out_ = false;
 };
 
 }  // namespace brine::fleet

@@ -105,7 +105,7 @@ bool may_read(Services& services, const Caller& caller, const MineEntry& entry) 
 
 // Packed data, by name and then by minion.
 void mine_get(Services& services, const Request& request) {
-  const Strings minions = services.roster.select(safe_target(request.caller(), Target::in(request.head)));
+  const Strings minions = services.roster.select(safe_target(request.caller(), Target::in(request.head))).minions;
   Dict found;
   for (const std::string& name : request.texts("names")) {
     for (const MineEntry& entry :
@@ -132,20 +132,20 @@ Value cached_data(Services& services, const std::string& kind, const std::string
   }
   Dict mine;
   for (const MineEntry& entry : services.store->mine(minion, std::nullopt))
-    mine.set(entry.name, net::unpack(entry.packed));
+    mine.set(entry.name, Value::bytes(entry.packed));
   return mine;
 }
 
-// The kind is grains, pillar, mine, or the address of a minion that is connected.
+// The kind is grains, pillar, mine (whose entries stay packed), or the address of a minion that is connected.
 void cached(Services& services, const Request& request) {
   Dict found;
-  for (const std::string& minion : services.roster.select(Target::in(request.head)))
+  for (const std::string& minion : services.roster.select(Target::in(request.head)).minions)
     found.set(minion, cached_data(services, request.text("kind"), minion));
   request.reply(found);
 }
 
 void clear(Services& services, const Request& request) {
-  for (const std::string& minion : services.roster.select(Target::in(request.head))) {
+  for (const std::string& minion : services.roster.select(Target::in(request.head)).minions) {
     for (const std::string& kind : request.texts("kinds")) {
       if (kind == "grains") services.store->set_grains(minion, std::nullopt);
       if (kind == "pillar") services.roster.find(minion)->pillar.reset();

@@ -1,5 +1,6 @@
 #include "master/job_board.h"
 
+#include "base/log.h"
 #include "engine/run_lock.h"
 #include "fleet/names.h"
 
@@ -78,6 +79,9 @@ void JobBoard::tell_watchers(const std::string& job_id, const net::Message& mess
 void JobBoard::attend(const std::shared_ptr<Peer>& minion, const Strings& running_jobs) {
   const std::string& id = minion->caller.name;
   if (const std::shared_ptr<Peer> earlier = roster_.attending(id); earlier && earlier != minion) {
+    if (earlier->address != minion->address)
+      log::warning("{} has moved from {} to {}. If it goes on so, two machines share its key", id, earlier->address,
+                   minion->address);
     note_gone(*earlier);
     earlier->jobs.clear();
     earlier->connection->end("the minion has connected again");

@@ -12,7 +12,7 @@ using enum Caller::Role;
 
 struct Authorized {
   Dict job;
-  Strings minions;
+  Strings minions, undecided;
 };
 
 // Every job passes through here. Only the fields that are listed reach a minion.
@@ -29,9 +29,9 @@ Authorized authorize(Services& services, const Request& request) {
                     : caller.role == Minion ? "minion:" + caller.name
                                             : caller.name}};
   if (asked.contains("metadata")) job.set("metadata", asked.at("metadata"));
-  Strings minions = services.roster.select(target);
+  auto [minions, undecided] = services.roster.select(target);
   authorize_job(services.options, services.roster, caller, job, minions);
-  return {std::move(job), std::move(minions)};
+  return {std::move(job), std::move(minions), std::move(undecided)};
 }
 
 // A name in a list that is no accepted minion is reported too, so that a typing error does not pass for success.
@@ -43,7 +43,9 @@ Dict describe_targets(Services& services, const Authorized& allowed) {
   }
   std::ranges::copy_if(all, std::back_inserter(offline),
                        [&](const std::string& id) { return !services.roster.attending(id); });
-  return {{"minions", Value::list_of(all)}, {"offline", Value::list_of(offline)}};
+  return {{"minions", Value::list_of(all)},
+          {"offline", Value::list_of(offline)},
+          {"undecided", Value::list_of(allowed.undecided)}};
 }
 
 void publish(Services& services, const Request& request) {

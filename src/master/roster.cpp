@@ -121,26 +121,38 @@ Dict Roster::pillar(const std::string& id) {
   return unpacked(entry ? entry->pillar : std::nullopt);
 }
 
-bool Roster::matches(const std::string& id, const Target& target) {
-  const target::Minion minion{id, Dict::deferred([&] { return grains(id); }),
-                              Dict::deferred([&] { return pillar(id); }), options_.get("nodegroups")};
+std::optional<bool> Roster::decide(const std::string& id, const Target& target) {
+  bool is_known = true;
+  const auto on_demand = [&](const auto& packed) {
+    return Dict::deferred([&is_known, packed] {
+      const std::optional<std::string> data = packed();
+      is_known &= data.has_value();
+      return unpacked(data);
+    });
+  };
+  const Entry* entry = find(id);
+  const target::Minion minion{id, on_demand([&] { return store_.grains(id); }),
+                              on_demand([&] { return entry ? entry->pillar : std::nullopt; }),
+                              options_.get("nodegroups")};
   try {
-    return target::matches(minion, target.type, target.expression, target.delimiter);
+    const bool verdict = target::matches(minion, target.type, target.expression, target.delimiter);
+    return is_known ? std::optional(verdict) : std::nullopt;
   } catch (const Error& error) {
     // One minion's odd grains must not spoil the target for the rest. A fault in the target shows without them.
     target::matches({id, Dict(), Dict(), minion.nodegroups}, target.type, target.expression, target.delimiter);
     log::warning("Cannot match {} against {}: {}", id, target.expression, error.message());
-    return false;
+    return std::nullopt;
   }
 }
 
-Strings Roster::select(const Target& target) {
+Roster::Selection Roster::select(const Target& target) {
   catch_up();
-  Strings ids;
+  Selection selection;
   for (const auto& [id, entry] : entries_) {
-    if (matches(id, target)) ids.push_back(id);
+    const std::optional<bool> verdict = decide(id, target);
+    if (verdict != false) (verdict ? selection.minions : selection.undecided).push_back(id);
   }
-  return ids;
+  return selection;
 }
 
 }  // namespace brine::master

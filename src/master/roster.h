@@ -45,13 +45,20 @@ class Roster {
   size_t count_attending() const;
   void add_connection(const std::shared_ptr<Peer>& peer);
 
-  // Sorted.
-  Strings select(const Target& target);
-  bool matches(const std::string& id, const Target& target);
+  struct Selection {
+    Strings minions;
+    // The target asks about grains or pillar that the master does not have. A guess could put them inside a `not`.
+    Strings undecided;
+  };
+  // Both sorted.
+  Selection select(const Target& target);
+  bool matches(const std::string& id, const Target& target) { return decide(id, target) == true; }
   Dict grains(const std::string& id);
   Dict pillar(const std::string& id);
 
  private:
+  std::optional<bool> decide(const std::string& id, const Target& target);
+
   const Dict& options_;
   FleetStore& store_;
   Events& events_;

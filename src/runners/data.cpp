@@ -12,7 +12,12 @@ namespace {
 
 // cache.grains gives the grains, and so on.
 Value cached(Context& context, const Args& args) {
-  return client_for(context).ask("cached", target_fields(args, {{"kind", partition(args.function(), ".").after}}));
+  const std::string_view kind = partition(args.function(), ".").after;
+  Value found = client_for(context).ask("cached", target_fields(args, {{"kind", kind}}));
+  for (auto& [minion, data] : found.as_dict()) {
+    if (kind == "mine") data = net::unpack_each(data.as_dict());
+  }
+  return found;
 }
 
 Value clear(Context& context, const Args& args) {

@@ -32,7 +32,8 @@ Dict job_with_results(FleetStore& store, const std::string& job_id) {
   for (const StoredReturn& each : store.returns(job_id)) {
     minions.emplace_back(each.minion);
     if (!each.packed) continue;
-    Dict result{{"return", net::unpack(*each.packed)}, {"retcode", each.retcode}, {"success", each.retcode == 0}};
+    Dict result{
+        {"return", fleet::read_return(*each.packed)}, {"retcode", each.retcode}, {"success", each.retcode == 0}};
     if (each.outputter != "nested") result.set("out", each.outputter);
     results.set(each.minion, std::move(result));
   }
@@ -52,7 +53,7 @@ Value lookup_jid(Context& context, const Args& args) {
   Dict found;
   Value outputter;
   for (const StoredReturn& each : store->returns(args.text("jid"))) {
-    if (each.packed && args.flag("returned")) found.set(each.minion, net::unpack(*each.packed));
+    if (each.packed && args.flag("returned")) found.set(each.minion, fleet::read_return(*each.packed));
     if (!each.packed && args.flag("missing")) found.set(each.minion, "Minion did not return");
     if (each.packed && each.outputter != "nested") outputter = each.outputter;
   }
@@ -63,7 +64,7 @@ Value lookup_jid(Context& context, const Args& args) {
 Value exit_success(Context& context, const Args& args) {
   Dict succeeded;
   for (const StoredReturn& each : store_of(context)->returns(args.text("jid"))) {
-    succeeded.set(each.minion, each.packed && each.retcode == 0 && net::unpack(*each.packed).truthy());
+    succeeded.set(each.minion, each.packed && each.retcode == 0 && fleet::read_return(*each.packed).truthy());
   }
   return succeeded;
 }

@@ -35,7 +35,8 @@ bool is_operator(std::string_view word) {
 // A compound expression: terms such as G@os:Debian, joined by and, or, not and parentheses.
 class Compound {
  public:
-  Compound(const Minion& minion, Strings words, int depth) : minion_(minion), words_(std::move(words)), depth_(depth) {}
+  Compound(const Minion& minion, Strings words, int depth)
+      : minion_(&minion), words_(std::move(words)), depth_(depth) {}
 
   bool evaluate() {
     const bool result = any_of();
@@ -44,7 +45,7 @@ class Compound {
   }
 
   bool in_nodegroup(std::string_view name) const {
-    const Value group = minion_.nodegroups.is_dict() ? minion_.nodegroups.as_dict().get(name) : Value();
+    const Value group = minion_->nodegroups.is_dict() ? minion_->nodegroups.as_dict().get(name) : Value();
     if (group.is_none()) {
       log::error("Failed nodegroup expansion: unknown nodegroup \"{}\"", name);
       return false;
@@ -58,22 +59,33 @@ class Compound {
       const std::string joined = join(words, ",");
       words = {(joined.find_first_of("([{\\?}])") == joined.npos ? "L@" : "E@") + joined};
     }
-    return Compound(minion_, std::move(words), depth_ + 1).evaluate();
+    return Compound(*minion_, std::move(words), depth_ + 1).evaluate();
   }
 
  private:
   bool next_is(std::string_view word) const { return next_ < words_.size() && words_[next_] == word; }
   bool take(std::string_view word) { return next_is(word) && ++next_; }
 
+  // A part that cannot change the outcome is still checked for faults, but reads no grains or pillar.
+  bool unless_settled(bool is_settled, bool (Compound::*part)()) {
+    if (!is_settled) return (this->*part)();
+    const Minion blank{minion_->id, Dict(), Dict(), minion_->nodegroups, minion_->custom};
+    const Minion* real = std::exchange(minion_, &blank);
+    (this->*part)();
+    minion_ = real;
+    return false;
+  }
+
   bool any_of() {
     bool result = all_of();
-    while (take("or")) result = all_of() || result;
+    while (take("or")) result = unless_settled(result, &Compound::all_of) || result;
     return result;
   }
 
   bool all_of() {
     bool result = operand();
-    while (take("and") || next_is("not")) result = operand() && result;  // "a not b" means "a and not b".
+    while (take("and") || next_is("not"))
+      result = unless_settled(!result, &Compound::operand) && result;  // "a not b" means "a and not b".
     return result;
   }
 
@@ -98,15 +110,15 @@ class Compound {
     const size_t engine = kLetters.find(word.front());
     // The first four may name their delimiter: G;@key;value.
     const size_t at = engine < 4 && word.size() > 3 && word[2] == '@' ? 2 : 1;
-    if (engine == kLetters.npos || word.size() < 3 || word[at] != '@') return matches(minion_, "glob", word);
+    if (engine == kLetters.npos || word.size() < 3 || word[at] != '@') return matches(*minion_, "glob", word);
     const std::string_view pattern = word.substr(at + 1);
     if (kTypes[engine] == "nodegroup") return in_nodegroup(pattern);
-    return matches(minion_, kTypes[engine], pattern, at == 2 ? word.substr(1, 1) : ":");
+    return matches(*minion_, kTypes[engine], pattern, at == 2 ? word.substr(1, 1) : ":");
   }
 
   [[noreturn]] void reject() const { fail(Fault::Value, "Invalid compound target: {}", join(words_, " ")); }
 
-  const Minion& minion_;
+  const Minion* minion_;
   Strings words_;
   size_t next_ = 0;
   int depth_;

@@ -30,6 +30,15 @@ def test_targets(fleet):
     assert fleet.master.data("brine", "--preview-target", "-G", "role:shop") == ["web1", "web2"]
 
 
+def test_a_minion_whose_pillar_is_unknown_is_never_guessed_at(fleet):
+    fleet.write("pillar/top.sls", "base: {'*': [p]}")
+    fleet.write("pillar/p.sls", "stage: {{ nosuch if grains.id == 'broken' else 'test' }}")
+    fleet.start("broken", "fine")
+    done = fleet.brine("--out=txt", "-C", "not I@stage:live", "test.ping")
+    assert (done.returncode, done.stdout, done.stderr.split()[-1]) == (1, "fine: True\n", "broken")
+    assert fleet.brine("-C", "f* and I@stage:test", "test.ping").returncode == 0
+
+
 @pytest.mark.parametrize(
     ("words", "status", "text"),
     [

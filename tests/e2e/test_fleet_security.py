@@ -85,6 +85,19 @@ def test_nobody_can_pose_as_another(fleet):
     wait_for(lambda: fleet.runner("jobs.lookup_jid", job) == {"a": True})
 
 
+def test_an_unreadable_return_spoils_no_other(fleet):
+    [minion] = fleet.start("a")
+    rogue = RawMinion(fleet, "rogue")
+    rogue.send({"op": "attend", "jobs": [], "heartbeat": 10.0})
+    rogue.send({"op": "mine_set", "name": "x"}, b"\xc1")
+    rogue.receive()
+    job = fleet.send("*", "test.ping")
+    rogue.send({"op": "return", "jid": job, "retcode": 0, "out": "highstate"}, b"\xc1")
+    wait_for(lambda: len(fleet.runner("jobs.lookup_jid", job)) == 2)
+    assert fleet.runner("jobs.lookup_jid", job)["a"] is True
+    assert minion.call("mine.get", "*", "x") == {}
+
+
 def test_the_masters_events_cannot_be_forged(fleet):
     fleet.start()
     rogue = RawMinion(fleet, "rogue")
