@@ -114,22 +114,27 @@ void Client::give_up(const Awaited& awaited, Outcome::Status status) {
   awaited_.erase(Awaited(awaited));
 }
 
-// The jobs go on without the master, and it learns of their returns when it is back.
-void Client::reconnect() {
-  std::set<std::string> job_ids;
-  for (const auto& [awaited, deadline] : awaited_) job_ids.insert(awaited.first);
+bool Client::reconnect(const std::function<void()>& resume) {
   for (const double end = net::now() + kRestartSeconds; net::now() < end && !interrupted; sleep_seconds(0.1)) {
     try {
       connect();
-      for (auto& [awaited, deadline] : awaited_) deadline = net::now() + std::max(timeout_, kRestartSeconds);
-      next_deadline_ = 0;
-      for (const std::string& job_id : job_ids) ask("watch", {{"jid", job_id}});
-      return;
+      resume();
+      return true;
     } catch (const Error&) {
       continue;
     }
   }
-  while (!awaited_.empty()) give_up(awaited_.begin()->first, Outcome::Status::Lost);
+  return false;
+}
+
+// The jobs go on without the master, and it learns of their returns when it is back.
+void Client::watch_again() {
+  std::set<std::string> job_ids;
+  for (auto& [awaited, deadline] : awaited_) {
+    job_ids.insert(awaited.first);
+    deadline = net::now() + std::max(timeout_, kRestartSeconds);
+  }
+  for (const std::string& job_id : job_ids) ask("watch", {{"jid", job_id}});
 }
 
 std::optional<Outcome> Client::next_outcome(double most_seconds) {
@@ -142,7 +147,8 @@ std::optional<Outcome> Client::next_outcome(double most_seconds) {
         continue;
       }
     } catch (const net::BrokenConnection&) {
-      reconnect();
+      const bool is_back = reconnect([&] { watch_again(); });
+      while (!is_back && !awaited_.empty()) give_up(awaited_.begin()->first, Outcome::Status::Lost);
     }
     next_deadline_ = INFINITY;
     for (const auto& [awaited, deadline] : std::map(awaited_)) {
@@ -168,7 +174,13 @@ std::vector<Outcome> Client::run(const Dict& job) {
 
 std::pair<std::string, Value> Client::next_event() {
   for (;;) {
-    const std::optional<net::Message> event = stream_->wait(INFINITY);
+    std::optional<net::Message> event;
+    try {
+      event = stream_->wait(INFINITY);
+    } catch (const net::BrokenConnection&) {
+      log::warning("The master has gone away. Events are missed until it is back");
+      if (!reconnect([&] { ask("subscribe"); })) throw;
+    }
     if (!event) continue;
     const Value data = event->head.at("data");
     if (!event->body.empty()) data.as_dict().set("return", read_return(event->body));

@@ -62,7 +62,8 @@ class Client {
   using Awaited = std::pair<std::string, std::string>;  // A job and a minion.
 
   void connect();
-  void reconnect();
+  bool reconnect(const std::function<void()>& resume);
+  void watch_again();
   void take(const net::Message& news);
   void give_up(const Awaited& awaited, Outcome::Status status);
 

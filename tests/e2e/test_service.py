@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BRINE_CALL, wait_for
+from conftest import BRINE_CALL, CHECKOUT, wait_for
 
 SCRIPT = """#!/bin/sh
 ### BEGIN INIT INFO
@@ -223,3 +223,20 @@ def test_masks(site):
 
 def test_systemd_that_is_not_running(site):
     assert site.state("service.running", "anything")["comment"] == "Running in OFFLINE mode. Nothing to do"
+
+
+@pytest.mark.usefixtures("systemd")
+def test_a_job_can_restart_the_service_of_its_own_minion(fleet):
+    fleet.master, minion = fleet.add_master(), fleet.add_minion("a")
+    for node in (fleet.master, minion):
+        unit = (CHECKOUT / f"cmake/debian/brine-{node.role}.service").read_text()
+        start = f"ExecStartPre=ip link set lo up\nExecStart={CHECKOUT}/build/bin/brine-{node.role} -c {node.root}"
+        unit = unit.replace(f"ExecStart=/usr/bin/brine-{node.role}", start)
+        Path(f"/etc/systemd/system/demo-{node.role}.service").write_text(unit)
+        systemctl("start", f"demo-{node.role}")
+    fleet.wait_until_present(minion)
+    first = systemctl("show", "--property=MainPID", "demo-minion")
+    assert fleet.returns("a", "service.restart", "demo-minion") == {"a": True}
+    assert systemctl("show", "--property=MainPID", "demo-minion") != first
+    systemctl("stop", "demo-minion", "demo-master")
+    assert systemctl("show", "--value", "--property=Result", "demo-minion", "demo-master").split() == ["success"] * 2
