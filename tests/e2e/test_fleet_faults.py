@@ -89,7 +89,8 @@ def test_twenty_minions_through_a_partition(fleet):
         subprocess.run(["ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
 
     names = [f"m{number:02}" for number in range(20)]
-    ip("link add hub type bridge", "address add 10.9.0.100/24 dev hub", "link set hub up")
+    # Without an address of its own, the bridge takes one port's, and that port would still deliver when cut off.
+    ip("link add hub address 02:00:00:00:00:01 type bridge", "address add 10.9.0.100/24 dev hub", "link set hub up")
     for number, name in enumerate(names, 1):
         ip(f"netns add {name}", f"link add {name} up master hub type veth peer name own netns {name}")
         ip(f"netns exec {name} sh -c 'ip address add 10.9.0.{number}/24 dev own; ip link set own up'")
