@@ -141,10 +141,10 @@ def spare_keys(tmp_path_factory):
 def fleet(tmp_path, spare_keys):
     fleet = Fleet(tmp_path, spare_keys)
     yield fleet
-    # Jobs outlive their daemons, and would find the next test's master.
-    subprocess.run(["pkill", "-9", "-f", f"{tmp_path}/"], check=False)
     for node in fleet.nodes:
         node.kill()
+    # Jobs outlive their daemons, and would find the next test's master.
+    wait_for(lambda: subprocess.run(["pkill", "-9", "-f", f"{tmp_path}/"], check=False).returncode == 1)
 
 
 class RawMinion:
