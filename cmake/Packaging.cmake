@@ -33,7 +33,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_BRINE_PACKAGE_NAME brine)
 set(CPACK_DEBIAN_BRINE_DESCRIPTION "Applies Salt's states, pillar and config, unchanged. It can be installed beside Salt.")
 set(CPACK_DEBIAN_BRINE_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_BRINE_PACKAGE_DEPENDS "libcurl4, ca-certificates")  # Loaded on first use, so dpkg cannot see it.
+set(CPACK_DEBIAN_BRINE_PACKAGE_DEPENDS "libarchive13, libcurl4, ca-certificates")  # Loaded on first use, so dpkg cannot see them.
 set(CPACK_DEBIAN_BRINE_PACKAGE_RECOMMENDS "patch, python3")
 set(CPACK_DEBIAN_BRINE_PACKAGE_SUGGESTS "gnupg, libpq5, libsqlite3-0")
 set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_EXTRA ${CMAKE_SOURCE_DIR}/cmake/debian/postinst ${CMAKE_SOURCE_DIR}/cmake/debian/prerm)

@@ -28,6 +28,7 @@ void add_state_show_functions(Registry& registry);
 void add_sys_functions(Registry& registry);
 
 // Files.
+void add_archive_functions(Registry& registry);
 void add_file_functions(Registry& registry);
 
 // The system.
@@ -47,6 +48,8 @@ void add_shadow_functions(Registry& registry);
 void add_user_functions(Registry& registry);
 void add_apt_change_functions(Registry& registry);
 void add_apt_query_functions(Registry& registry);
+void add_apt_repo_functions(Registry& registry);
+void add_debconf_functions(Registry& registry);
 void add_cmd_functions(Registry& registry);
 void add_environ_functions(Registry& registry);
 void add_test_functions(Registry& registry);
@@ -76,6 +79,7 @@ void add_modules([[maybe_unused]] Registry& registry) {
   add_sys_functions(registry);
 
   // Files.
+  add_archive_functions(registry);
   add_file_functions(registry);
 
   // The system.
@@ -95,6 +99,8 @@ void add_modules([[maybe_unused]] Registry& registry) {
   add_user_functions(registry);
   add_apt_change_functions(registry);
   add_apt_query_functions(registry);
+  add_apt_repo_functions(registry);
+  add_debconf_functions(registry);
   add_cmd_functions(registry);
   add_environ_functions(registry);
   add_test_functions(registry);

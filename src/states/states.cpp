@@ -8,6 +8,7 @@ namespace brine {
 void add_stateconf_states(Registry& registry);
 
 // Files.
+void add_archive_states(Registry& registry);
 void add_file_states(Registry& registry);
 
 // The system.
@@ -15,6 +16,9 @@ void add_group_states(Registry& registry);
 void add_service_states(Registry& registry);
 void add_user_states(Registry& registry);
 void add_pkg_states(Registry& registry);
+void add_pkgrepo_states(Registry& registry);
+void add_debconf_states(Registry& registry);
+void add_alternatives_states(Registry& registry);
 void add_cmd_states(Registry& registry);
 void add_environ_states(Registry& registry);
 void add_module_states(Registry& registry);
@@ -25,6 +29,7 @@ void add_states([[maybe_unused]] Registry& registry) {
   add_stateconf_states(registry);
 
   // Files.
+  add_archive_states(registry);
   add_file_states(registry);
 
   // The system.
@@ -32,6 +37,9 @@ void add_states([[maybe_unused]] Registry& registry) {
   add_service_states(registry);
   add_user_states(registry);
   add_pkg_states(registry);
+  add_pkgrepo_states(registry);
+  add_debconf_states(registry);
+  add_alternatives_states(registry);
   add_cmd_states(registry);
   add_environ_states(registry);
   add_module_states(registry);
