@@ -84,16 +84,24 @@ def test_a_minion_with_a_full_disk_still_takes_jobs(fleet):
     assert fleet.returns("a", "test.echo", "hi") == {"a": "hi"}
 
 
-def test_twenty_minions_through_a_partition(fleet):
-    def ip(*commands):
-        subprocess.run(["ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
+def ip(*commands):
+    subprocess.run(["ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
 
+
+@pytest.fixture
+def names():
+    """Twenty network namespaces, each with a port of the same name on the bridge `hub`."""
     names = [f"m{number:02}" for number in range(20)]
     # Without an address of its own, the bridge takes one port's, and that port would still deliver when cut off.
     ip("link add hub address 02:00:00:00:00:01 type bridge", "address add 10.9.0.100/24 dev hub", "link set hub up")
     for number, name in enumerate(names, 1):
         ip(f"netns add {name}", f"link add {name} up master hub type veth peer name own netns {name}")
         ip(f"netns exec {name} sh -c 'ip address add 10.9.0.{number}/24 dev own; ip link set own up'")
+    yield names
+    ip(*(f"link delete {name}" for name in [*names, "hub"]), *(f"netns delete {name}" for name in names))
+
+
+def test_twenty_minions_through_a_partition(names, fleet):
     fleet.start(interface="10.9.0.100")
     settings = {"master": "10.9.0.100", "master_alive_interval": 1, "auth_timeout": 1}
     minions = fleet.join(
