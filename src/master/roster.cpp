@@ -47,10 +47,9 @@ void Roster::rescan() {
   constexpr uint32_t kChanges =
       IN_CREATE | IN_CLOSE_WRITE | IN_MOVE | IN_DELETE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
   host::check(inotify_add_watch(changes_.get(), folder.c_str(), kChanges), folder);
-  Strings ids = keys_.ids(fleet::kAccepted);
-  for (const auto& [id, entry] : entries_) {
-    if (!std::ranges::binary_search(ids.begin(), ids.end(), id)) ids.insert(std::ranges::upper_bound(ids, id), id);
-  }
+  const Strings on_disk = keys_.ids(fleet::kAccepted);
+  std::set<std::string> ids(on_disk.begin(), on_disk.end());
+  for (const auto& [id, entry] : entries_) ids.insert(id);
   for (const std::string& id : ids) refresh(id);
 }
 
