@@ -3,7 +3,7 @@ VENV := build/venv
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 CPP_FILES = $(shell git ls-files '*.cpp' '*.h')
 
-.PHONY: build demo test lint format reference package install bench
+.PHONY: build demo test test-system lint format reference package install bench
 
 build:
 	tools/setup build
@@ -19,7 +19,11 @@ test: build $(VENV)/ready
 	tools/install-couchdb
 	cmake --build build --target unit-tests
 	$(AS_ROOT) tests/isolate build/unit-tests --gtest_brief=1
-	$(AS_ROOT) tests/isolate $(VENV)/bin/pytest -q tests/e2e
+	$(AS_ROOT) tests/isolate $(VENV)/bin/pytest -q tests/e2e -m "not slow"
+
+test-system: build $(VENV)/ready
+	tools/setup slow
+	$(AS_ROOT) tests/isolate $(VENV)/bin/pytest -q tests/e2e -m slow
 
 lint: build $(VENV)/ready
 	tools/setup lint

@@ -6,7 +6,7 @@
 
 namespace brine {
 
-enum class Plugin { Module, State, Grain, Pillar, Returner, Renderer, Util, Matcher, Output, Sdb, Top, Runner };
+enum class Plugin { Module, State, Grain, Pillar, Returner, Renderer, Util, Matcher, Output, Sdb, Top, Runner, Beacon };
 
 struct PluginNames {
   Plugin kind;
@@ -14,7 +14,7 @@ struct PluginNames {
   std::string_view option;  // That which lists further folders.
 };
 
-inline constexpr std::array<PluginNames, 12> kPlugins = {{
+inline constexpr std::array<PluginNames, 13> kPlugins = {{
     {Plugin::Module, "modules", "module_dirs"},
     {Plugin::State, "states", "states_dirs"},
     {Plugin::Grain, "grains", "grains_dirs"},
@@ -27,6 +27,7 @@ inline constexpr std::array<PluginNames, 12> kPlugins = {{
     {Plugin::Sdb, "sdb", "sdb_dirs"},
     {Plugin::Top, "tops", "top_dirs"},
     {Plugin::Runner, "runners", "runner_dirs"},
+    {Plugin::Beacon, "beacons", "beacons_dirs"},
 }};
 
 inline const PluginNames& names_of(Plugin kind) { return kPlugins.at(static_cast<size_t>(kind)); }

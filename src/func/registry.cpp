@@ -6,26 +6,46 @@
 namespace brine {
 namespace {
 
-void add_all(auto& table, const auto& records) {
-  for (const auto& record : records) {
-    if (!table.emplace(record.name, record).second) throw std::logic_error(fmt::format("two of {}", record.name));
-  }
-}
-
-const auto* find_in(const auto& table, std::string_view name) {
-  const auto found = table.find(name);
-  return found == table.end() ? nullptr : &found->second;
-}
-
 std::string_view module_of(std::string_view name) { return partition(name, ".").before; }
 
 }  // namespace
 
-void Registry::add(std::span<const FunctionDef> functions, Plugin kind) {
-  add_all(functions_.at(static_cast<size_t>(kind)), functions);
+template <typename Def>
+void Registry::Table<Def>::add(std::span<const Def> records) {
+  groups_.push_back(records);
+  std::erase_if(asked_, [](const auto& entry) { return !entry.second; });
 }
 
-void Registry::add(std::span<const StateDef> states) { add_all(states_, states); }
+template <typename Def>
+const Registered<Def>* Registry::Table<Def>::find(std::string_view name) const {
+  auto found = asked_.find(name);
+  if (found == asked_.end()) {
+    found = asked_.try_emplace(std::string(name)).first;
+    for (const std::span<const Def> group : groups_) {
+      if (const auto record = std::ranges::find(group, name, &Def::name); record != group.end())
+        found->second.emplace(*record);
+    }
+  }
+  return found->second ? &*found->second : nullptr;
+}
+
+template <typename Def>
+Strings Registry::Table<Def>::names() const {
+  Strings all;
+  for (const std::span<const Def> group : groups_) {
+    for (const Def& record : group) all.emplace_back(record.name);
+  }
+  std::ranges::sort(all);
+  if (const auto twin = std::ranges::adjacent_find(all); twin != all.end())
+    throw std::logic_error(fmt::format("two of {}", *twin));
+  return all;
+}
+
+void Registry::add(std::span<const FunctionDef> functions, Plugin kind) {
+  functions_.at(static_cast<size_t>(kind)).add(functions);
+}
+
+void Registry::add(std::span<const StateDef> states) { states_.add(states); }
 
 void Registry::hide(Plugin kind, std::function<bool(std::string_view)> is_hidden) {
   hidden_.emplace_back(kind, std::move(is_hidden));
@@ -37,7 +57,7 @@ bool Registry::is_hidden(Plugin kind, std::string_view name) const {
 }
 
 const Registered<FunctionDef>* Registry::built_in(std::string_view name, Plugin kind) const {
-  return is_hidden(kind, name) ? nullptr : find_in(functions_.at(static_cast<size_t>(kind)), name);
+  return is_hidden(kind, name) ? nullptr : functions_.at(static_cast<size_t>(kind)).find(name);
 }
 
 const Registered<FunctionDef>* Registry::function(Context& context, std::string_view name, Plugin kind) const {
@@ -49,7 +69,7 @@ const Registered<FunctionDef>* Registry::function(Context& context, std::string_
 
 const Registered<StateDef>* Registry::state(Context& context, std::string_view name) const {
   if (is_hidden(Plugin::State, name)) return nullptr;
-  const Registered<StateDef>* native = find_in(states_, name);
+  const Registered<StateDef>* native = states_.find(name);
   const Registered<StateDef>* own = extensions_ ? extensions_->state(context, name, native != nullptr) : nullptr;
   return own ? own : native;
 }
@@ -63,12 +83,9 @@ std::optional<std::string> Registry::obstacle(Context& context, Plugin kind, std
 
 Strings Registry::names(Context& context, Plugin kind, std::string_view module, bool with_unavailable) const {
   Strings all = extensions_ ? extensions_->names(context, kind, module) : Strings();
-  const auto add_names = [&](const auto& table) {
-    for (const auto& entry : table) {
-      if (module.empty() || module_of(entry.first) == module) all.emplace_back(entry.first);
-    }
-  };
-  kind == Plugin::State ? add_names(states_) : add_names(functions_.at(static_cast<size_t>(kind)));
+  for (std::string& name : kind == Plugin::State ? states_.names() : functions_.at(static_cast<size_t>(kind)).names()) {
+    if (module.empty() || module_of(name) == module) all.push_back(std::move(name));
+  }
   std::erase_if(all, [&](const std::string& name) {
     return is_hidden(kind, name) || (!with_unavailable && obstacle(context, kind, name));
   });

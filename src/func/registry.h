@@ -1,6 +1,7 @@
 // The records that declare execution functions and states, and the table that finds them by name.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "func/context.h"
@@ -98,8 +99,18 @@ class Registry {
   Extensions* extensions() const { return extensions_; }
 
  private:
+  // A run uses a handful of the records, so they are indexed as they are asked for and not at every start.
   template <typename Def>
-  using Table = std::unordered_map<std::string_view, Registered<Def>>;
+  class Table {
+   public:
+    void add(std::span<const Def> records);
+    const Registered<Def>* find(std::string_view name) const;
+    Strings names() const;
+
+   private:
+    std::vector<std::span<const Def>> groups_;
+    mutable std::map<std::string, std::optional<Registered<Def>>, std::less<>> asked_;
+  };
 
   bool is_hidden(Plugin kind, std::string_view name) const;
   // Nullopt if it is available.

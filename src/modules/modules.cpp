@@ -28,37 +28,26 @@ void add_state_show_functions(Registry& registry);
 void add_sys_functions(Registry& registry);
 
 // Files.
-void add_archive_functions(Registry& registry);
 void add_file_functions(Registry& registry);
 
-// The system.
-void add_http_functions(Registry& registry);
-void add_alternatives_functions(Registry& registry);
-void add_dns_functions(Registry& registry);
-void add_git_functions(Registry& registry);
+// Commands, services and accounts.
 void add_hashutil_functions(Registry& registry);
-void add_locale_functions(Registry& registry);
-void add_network_functions(Registry& registry);
 void add_random_functions(Registry& registry);
 void add_ssh_functions(Registry& registry);
-void add_status_functions(Registry& registry);
 void add_group_functions(Registry& registry);
 void add_service_functions(Registry& registry);
 void add_shadow_functions(Registry& registry);
 void add_user_functions(Registry& registry);
-void add_apt_change_functions(Registry& registry);
-void add_apt_query_functions(Registry& registry);
-void add_apt_repo_functions(Registry& registry);
-void add_debconf_functions(Registry& registry);
-void add_cron_functions(Registry& registry);
-void add_hosts_functions(Registry& registry);
 void add_ssh_auth_functions(Registry& registry);
-void add_sysctl_functions(Registry& registry);
 void add_cmd_functions(Registry& registry);
-void add_environ_functions(Registry& registry);
 void add_test_functions(Registry& registry);
 
-void add_modules([[maybe_unused]] Registry& registry) {
+// Each lists those of one area.
+void add_software_modules(Registry& registry);
+void add_system_modules(Registry& registry);
+void add_server_modules(Registry& registry);
+
+void add_modules(Registry& registry) {
   // Data and state runs.
   add_config_functions(registry);
   add_cp_functions(registry);
@@ -83,35 +72,23 @@ void add_modules([[maybe_unused]] Registry& registry) {
   add_sys_functions(registry);
 
   // Files.
-  add_archive_functions(registry);
   add_file_functions(registry);
 
-  // The system.
-  add_http_functions(registry);
-  add_alternatives_functions(registry);
-  add_dns_functions(registry);
-  add_git_functions(registry);
+  // Commands, services and accounts.
   add_hashutil_functions(registry);
-  add_locale_functions(registry);
-  add_network_functions(registry);
   add_random_functions(registry);
   add_ssh_functions(registry);
-  add_status_functions(registry);
   add_group_functions(registry);
   add_service_functions(registry);
   add_shadow_functions(registry);
   add_user_functions(registry);
-  add_apt_change_functions(registry);
-  add_apt_query_functions(registry);
-  add_apt_repo_functions(registry);
-  add_debconf_functions(registry);
-  add_cron_functions(registry);
-  add_hosts_functions(registry);
   add_ssh_auth_functions(registry);
-  add_sysctl_functions(registry);
   add_cmd_functions(registry);
-  add_environ_functions(registry);
   add_test_functions(registry);
+
+  add_software_modules(registry);
+  add_system_modules(registry);
+  add_server_modules(registry);
 }
 
 }  // namespace brine

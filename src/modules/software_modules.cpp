@@ -1,0 +1,24 @@
+// The modules that install software and fetch sources.
+#include "modules/modules.h"
+
+namespace brine {
+
+void add_archive_functions(Registry& registry);
+void add_alternatives_functions(Registry& registry);
+void add_git_functions(Registry& registry);
+void add_apt_change_functions(Registry& registry);
+void add_apt_query_functions(Registry& registry);
+void add_apt_repo_functions(Registry& registry);
+void add_debconf_functions(Registry& registry);
+
+void add_software_modules(Registry& registry) {
+  add_archive_functions(registry);
+  add_alternatives_functions(registry);
+  add_git_functions(registry);
+  add_apt_change_functions(registry);
+  add_apt_query_functions(registry);
+  add_apt_repo_functions(registry);
+  add_debconf_functions(registry);
+}
+
+}  // namespace brine

@@ -1,0 +1,26 @@
+// The modules for the kernel, disks, network and settings of a machine.
+#include "modules/modules.h"
+
+namespace brine {
+
+void add_dns_functions(Registry& registry);
+void add_locale_functions(Registry& registry);
+void add_network_functions(Registry& registry);
+void add_status_functions(Registry& registry);
+void add_hosts_functions(Registry& registry);
+void add_sysctl_functions(Registry& registry);
+void add_environ_functions(Registry& registry);
+void add_cron_functions(Registry& registry);
+
+void add_system_modules(Registry& registry) {
+  add_dns_functions(registry);
+  add_locale_functions(registry);
+  add_network_functions(registry);
+  add_status_functions(registry);
+  add_hosts_functions(registry);
+  add_sysctl_functions(registry);
+  add_environ_functions(registry);
+  add_cron_functions(registry);
+}
+
+}  // namespace brine
