@@ -11,6 +11,11 @@ void add_hosts_functions(Registry& registry);
 void add_sysctl_functions(Registry& registry);
 void add_environ_functions(Registry& registry);
 void add_cron_functions(Registry& registry);
+void add_kmod_functions(Registry& registry);
+void add_mount_functions(Registry& registry);
+void add_lvm_functions(Registry& registry);
+void add_disk_functions(Registry& registry);
+void add_partition_functions(Registry& registry);
 
 void add_system_modules(Registry& registry) {
   add_dns_functions(registry);
@@ -21,6 +26,11 @@ void add_system_modules(Registry& registry) {
   add_sysctl_functions(registry);
   add_environ_functions(registry);
   add_cron_functions(registry);
+  add_kmod_functions(registry);
+  add_mount_functions(registry);
+  add_lvm_functions(registry);
+  add_disk_functions(registry);
+  add_partition_functions(registry);
 }
 
 }  // namespace brine

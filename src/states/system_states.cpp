@@ -7,12 +7,24 @@ void add_host_states(Registry& registry);
 void add_sysctl_states(Registry& registry);
 void add_environ_states(Registry& registry);
 void add_cron_states(Registry& registry);
+void add_kmod_states(Registry& registry);
+void add_locale_states(Registry& registry);
+void add_grains_states(Registry& registry);
+void add_mount_states(Registry& registry);
+void add_lvm_states(Registry& registry);
+void add_disk_states(Registry& registry);
 
 void add_system_states(Registry& registry) {
   add_host_states(registry);
   add_sysctl_states(registry);
   add_environ_states(registry);
   add_cron_states(registry);
+  add_kmod_states(registry);
+  add_locale_states(registry);
+  add_grains_states(registry);
+  add_mount_states(registry);
+  add_lvm_states(registry);
+  add_disk_states(registry);
 }
 
 }  // namespace brine

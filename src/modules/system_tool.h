@@ -1,0 +1,37 @@
+// What the modules that wrap a system program have in common: checking its arguments and reading its output.
+#pragma once
+
+#include "func/params.h"
+#include "modules/tool.h"
+
+namespace brine {
+
+// For a record's `unavailable`.
+std::optional<std::string> missing_program(std::string_view program);
+
+// Text for a command line. Rejects what is empty, has several lines, or would be taken for an option.
+std::string operand(std::string_view parameter, std::string_view text);
+inline std::string operand(const Args& args, std::string_view parameter) {
+  return operand(parameter, args.text(parameter));
+}
+// The argument, which must be one of the words in `choices`.
+std::string choice(const Args& args, std::string_view parameter, std::string_view choices);
+// For a function that declares every keyword that it takes.
+void reject_other_keywords(const Args& args);
+
+bool is_among(std::string_view word, std::string_view words);
+void extend(Strings& words, const Strings& more);
+
+// These return what the program printed. If it fails, so do they, with Fault::Command and its complaint.
+std::string read_tool(Strings argv);
+std::string change_with_tool(Context& context, Strings argv);
+// Its standard error or, if that is empty, its output.
+std::string complaint(const host::Finished& done);
+// What cmd.run_all would return.
+Dict as_run_all(const host::Finished& done);
+
+Value lines_in(std::string_view text);
+// Pairs the names with the fields, as far as both go.
+Dict named_fields(const Views& names, const Views& fields);
+
+}  // namespace brine
