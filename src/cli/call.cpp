@@ -42,8 +42,8 @@ constexpr Option kOptions[] = {
      "How long to wait for a master that goes away during the call."},
     {"refresh_grains_cache", "--refresh-grains-cache", "", kNoEffect},
 
-    {"module_executors", "--module-executors", "LIST", kLacking},
-    {"executor_opts", "--executor-opts", "DATA", kLacking},
+    {"module_executors", "--module-executors", "LIST", "With `splay` in the list, wait for a while first."},
+    {"executor_opts", "--executor-opts", "DATA", "Its `splaytime` is the longest wait. Default: 300 seconds."},
     {"proxyid", "--proxyid", "ID", kLacking},
     {"resources_dispatch", "-r --resources", "", kLacking},
     {"resources_tgt", "--tgt", "TARGET", kLacking},
@@ -54,6 +54,9 @@ constexpr Option kOptions[] = {
 
 Dict config_overrides(const Invocation& call) {
   Dict overrides = call.settings;
+  for (const std::string_view key : {"module_executors", "executor_opts"}) {
+    if (Value* value = overrides.find(key)) *value = yaml::load_argument(str(*value));
+  }
   for (const std::string_view key : {"metadata", "request_channel_timeout"}) {
     if (Value* value = overrides.find(key); value && value->is_str()) *value = yaml::load_argument(value->as_str());
   }
@@ -81,11 +84,12 @@ class Call {
     const Strings returners = comma_list(context_.option("return"));
     require_returners(context_, returners);
     const List arguments(words_.begin() + 1, words_.end());
-    Dict job{{"jid", new_job_id(context_.opts.as_dict())}};
+    Dict job{{"jid", job_id_of(context_)}};
     Result result;
     try {
-      result = invoke(context_, function, fleet::parse_arguments(arguments, comma_list(context_.option("no_parse"))),
-                      {{"jid", job.at("jid")}, {"tgt", "salt-call"}});
+      result =
+          invoke(context_, function, fleet::parse_arguments(arguments, comma_list(context_.option("no_parse"))),
+                 {{"jid", job.at("jid")}, {"tgt", "salt-call"}, {"executor_opts", context_.option("executor_opts")}});
     } catch (const Error& error) {
       return report_failure(function, error);
     }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/digest.h"
 #include "cli/printer.h"
 #include "cli/program.h"
 #include "fleet/key_folder.h"
@@ -41,12 +42,12 @@ constexpr Option kOptions[] = {
     {"keysize", "--keysize", "BITS", "Their size. Default: 2048."},
     {"user", "-u --user", "USER", "Run as this user."},
     {"rotate_aes_key", "--rotate-aes-key", "BOOL", kNoEffect},
-    {"preserve_minions", "--preserve-minions", "BOOL", kLacking},
-    {"gen_signature", "--gen-signature", "", kLacking},
-    {"priv", "--priv", "FILE", kLacking},
-    {"pub", "--pub", "FILE", kLacking},
-    {"signature_path", "--signature-path", "DIR", kLacking},
-    {"auto_create", "--auto-create", "", kLacking},
+    {"preserve_minions", "--preserve-minions", "BOOL", "It must be False: a minion's data always goes with its key."},
+    {"gen_signature", "--gen-signature", "", "Sign the master's key, for `master_use_pubkey_signature`."},
+    {"priv", "--priv", "FILE", "The key that signs. Default: master_sign.pem."},
+    {"pub", "--pub", "FILE", "The key that is signed. Default: master.pub."},
+    {"signature_path", "--signature-path", "DIR", "Put the signature in DIR. Default: `pki_dir`."},
+    {"auto_create", "--auto-create", "", "Make the key that signs, if there is none."},
 };
 
 class KeyCommand {
@@ -177,6 +178,20 @@ int generate(const Invocation& call) {
   return 0;
 }
 
+int sign_master_key(const Invocation& call, const Dict& options) {
+  const std::string folder = str(options.at("pki_dir")), signer = str(options.at("master_sign_key_name"));
+  const auto path_for = [&](std::string_view option, std::string_view name) {
+    return str(call.settings.get(option, path::join(folder, name)));
+  };
+  const net::Key key =
+      call.has("auto_create") && !call.has("priv")
+          ? net::Key::load_or_create(folder, signer, static_cast<int64_t>(call.number("keysize", 2048)))
+          : net::Key::load_private(path_for("priv", signer + ".pem"));
+  const std::string file = path::join(path_for("signature_path", ""), str(options.at("master_pubkey_signature")));
+  host::write_file(file, base64_encode(key.sign(net::Key::load_public(path_for("pub", "master.pub")))) + '\n');
+  return 0;
+}
+
 int run(const Invocation& call) {
   if (!call.words.empty())
     throw UsageError(
@@ -185,6 +200,9 @@ int run(const Invocation& call) {
   Dict options = call.load_config();
   if (call.has("user")) options.set("user", call.settings.at("user"));
   become_user(options);
+  if (call.has("gen_signature")) return sign_master_key(call, options);
+  if (means_true(call.settings.get("preserve_minions")))
+    fail(Fault::Unsupported, "Brine does not support the option --preserve-minions");
   return KeyCommand(call, options).run();
 }
 

@@ -7,7 +7,6 @@
 
 #include "base/log.h"
 #include "cli/printer.h"
-#include "cli/versions.h"
 #include "codec/yaml.h"
 #include "config/config_files.h"
 #include "config/options.h"
@@ -15,6 +14,7 @@
 #include "host/minion_id.h"
 #include "host/path.h"
 #include "minion/process.h"
+#include "modules/versions.h"
 
 namespace brine::cli {
 namespace {

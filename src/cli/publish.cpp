@@ -41,12 +41,13 @@ constexpr Option kOptions[] = {
      "What separates the arguments of the functions of a compound command. Default: a comma."},
     {"doc", "-d --doc --documentation", "", "Describe the named function or module, or all of them."},
     {"config_dump", "--config-dump", "", "Print the master's options."},
-    {"progress", "-p --progress", "", kLacking},
-    {"ret_config", "--return_config", "NAME", kLacking},
-    {"ret_kwargs", "--return_kwargs", "DATA", kLacking},
-    {"start_event", "--start-event", "", kLacking},
-    {"module_executors", "--module-executors", "LIST", kLacking},
-    {"executor_opts", "--executor-opts", "DATA", kLacking},
+    {"progress", "-p --progress", "", "Count the returns on standard error, and print them together at the end."},
+    {"ret_config", "--return_config", "NAME", "Have the returners take their options from this section."},
+    {"ret_kwargs", "--return_kwargs", "DATA", "Set options of the returners."},
+    {"start_event", "--start-event", "", "Fire an event as each minion starts the job."},
+    {"module_executors", "--module-executors", "LIST",
+     "With `splay` in the list, each minion waits for a while first."},
+    {"executor_opts", "--executor-opts", "DATA", "Its `splaytime` is the longest wait. Default: 300 seconds."},
 };
 
 // "a,b" is two functions, and the separator then divides the arguments between them, wherever it stands.
@@ -92,12 +93,16 @@ class Report {
         site_(is_built_in_outputter() ? nullptr : std::make_unique<Job>(options)),
         printer_(options, site_ ? &site_->context() : nullptr) {}
 
+  void expect(size_t minions) { expected_ = minions; }
+
   void add(const Outcome& outcome) {
     ++count_;
+    if (call_.has("progress"))
+      std::fprintf(stderr, "\r%zu of %zu minions%s", count_, expected_, count_ == expected_ ? "\n" : "");
     if (outcome.retcode != 0) (outcome.has_returned() ? failed_ : silent_).push_back(outcome.minion);
     if (!outcome.has_returned() && (call_.has("hide_timeout") || !options_.at("show_timeout").truthy())) return;
     const std::string outputter = outcome.has_returned() ? str(outcome.outputter) : "nested";
-    if (call_.has("static")) {
+    if (is_static()) {
       if (all_.empty() || outputter != "nested") static_outputter_ = outputter;
       all_.set(outcome.minion, outcome.returned);
     } else {
@@ -108,12 +113,13 @@ class Report {
   bool has_failure() const { return !failed_.empty() || !silent_.empty(); }
 
   int finish() {
-    if (call_.has("static")) status_ = printer_.show(sorted_by_key(all_), static_outputter_, has_failure(), status_);
+    if (is_static()) status_ = printer_.show(sorted_by_key(all_), static_outputter_, has_failure(), status_);
     if (call_.has("cli_summary") || options_.at("cli_summary").truthy()) print_summary();
     return has_failure() ? complain("ERROR: Minions returned with non-zero exit code") : status_;
   }
 
  private:
+  bool is_static() const { return call_.has("static") || call_.has("progress"); }
   bool is_built_in_outputter() const {
     return !options_.get("output").truthy() || output::is_built_in(str(options_.at("output")));
   }
@@ -137,7 +143,7 @@ class Report {
   Printer printer_;
   Dict all_;
   std::string static_outputter_ = "nested";
-  size_t count_ = 0;
+  size_t count_ = 0, expected_ = 0;
   Strings failed_, silent_;
   int status_ = 0;
 };
@@ -146,6 +152,7 @@ class Report {
 void run_in_batches(const Invocation& call, Client& client, const Dict& job, const Strings& minions, size_t size,
                     Report& report) {
   const double pause = call.number("batch_wait", 0);
+  report.expect(minions.size());
   std::deque<double> free_at(std::min(size, minions.size()), 0.0);
   auto next = minions.begin();
   const auto goes_on = [&] {
@@ -216,6 +223,7 @@ int publish(const Invocation& call, const Dict& options, Client& client, Dict jo
     print(fmt::format("Executing job with jid {}\n{}\n\n", sent.job_id, std::string(23 + sent.job_id.size(), '-')));
   if (!call.has("verbose") && (call.has("show_jid") || options.at("show_jid").truthy()))
     print(fmt::format("jid: {}\n", sent.job_id));
+  report.expect(sent.minions.size());
   std::vector<Outcome> silent;  // Last, where they will be seen.
   while (std::optional<Outcome> outcome = client.next_outcome())
     outcome->has_returned() ? report.add(*outcome) : silent.push_back(std::move(*outcome));
@@ -234,7 +242,10 @@ int run(const Invocation& call) {
   Dict job = job_for_target(call);
   call.words.size() > 1 ? add_calls(job, call) : job.set("fun", "test.ping");
   if (call.has("return")) job.set("ret", call.settings.at("return"));
-  if (call.has("metadata")) job.set("metadata", yaml::load_argument(str(call.settings.at("metadata"))));
+  for (const std::string_view key :
+       {"metadata", "start_event", "ret_config", "ret_kwargs", "module_executors", "executor_opts"}) {
+    if (call.has(key)) job.set(key, yaml::load_argument(str(call.settings.at(key))));
+  }
   Client client = client_for(call, options);
   const int status = publish(call, options, client, std::move(job));
   return status != 0 ? status : client.has_left_out();

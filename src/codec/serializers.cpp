@@ -1,5 +1,6 @@
 #include "codec/serializers.h"
 
+#include "base/digest.h"
 #include "base/shell.h"
 #include "codec/ini.h"
 #include "codec/json.h"
@@ -63,6 +64,45 @@ Value from_key_values(std::string_view text, const Dict& options) {
   return data;
 }
 
+Value load_yamlex(std::string_view text) {
+  return yaml::load(Rendered::verbatim(make_source("<yamlex>", std::string(text))), yaml::Mappings::Aggregating);
+}
+
+void append_plist(std::string& out, const Value& value, size_t depth) {
+  if (depth > kMostNesting) fail(Fault::Recursion, "maximum recursion depth exceeded in a property list");
+  const auto line = [&](std::string_view text, size_t deeper = 0) {
+    out.append(depth + deeper, '\t').append(text) += '\n';
+  };
+  const auto element = [](std::string_view tag, std::string_view text) {
+    return fmt::format("<{0}>{1}</{0}>", tag,
+                       replace_all(replace_all(replace_all(text, "&", "&amp;"), "<", "&lt;"), ">", "&gt;"));
+  };
+  if (value.is_bool()) return line(value.is_true() ? "<true/>" : "<false/>");
+  if (value.is_bytes()) return line(element("data", base64_encode(value.as_str())));
+  if (value.is_number() || value.is_str())
+    return line(element(value.is_str() ? "string" : value.is_int() ? "integer" : "real", str(value)));
+  if (!value.is_dict() && !value.is_sequence()) fail(Fault::Type, "A property list cannot hold {}", repr(value));
+  const std::string_view tag = value.is_dict() ? "dict" : "array";
+  if (!value.truthy()) return line(fmt::format("<{}/>", tag));
+  line(fmt::format("<{}>", tag));
+  for (const Value& item : value.is_dict() ? sorted(iterate(value)) : iterate(value)) {
+    if (value.is_dict()) line(element("key", item.as_str()), 1);
+    append_plist(out, value.is_dict() ? value.as_dict().at(item) : item, depth + 1);
+  }
+  line(fmt::format("</{}>", tag));
+}
+
+Value to_plist(const Value& data, const Dict& options) {
+  allow_options("plist", options, {"fmt"});
+  if (options.get("fmt", "FMT_XML") != "FMT_XML")
+    fail(Fault::Unsupported, "Brine writes property lists only as FMT_XML");
+  std::string text =
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE plist PUBLIC \"-//Apple//DTD PLIST 1.0//EN\" "
+      "\"http://www.apple.com/DTDs/PropertyList-1.0.dtd\">\n<plist version=\"1.0\">\n";
+  append_plist(text, data, 0);
+  return Value::bytes(text + "</plist>\n");
+}
+
 template <Value (*kLoad)(std::string_view)>
 Value load_plainly(std::string_view text, const Dict& options) {
   allow_options("chosen", options, {});
@@ -71,6 +111,8 @@ Value load_plainly(std::string_view text, const Dict& options) {
 
 constexpr Serializer kSerializers[] = {
     {"yaml", to_yaml, load_plainly<yaml::load_with_octal>},
+    {"yamlex", to_yaml, load_plainly<load_yamlex>},
+    {"plist", to_plist, nullptr},
     {"json", to_json, load_plainly<json::load>},
     {"python", to_python, nullptr},
     {"keyvalue", to_key_values, from_key_values},
@@ -96,7 +138,6 @@ const Serializer* find_serializer(std::string_view name) {
   for (const Serializer& serializer : kSerializers) {
     if (serializer.name == name) return &serializer;
   }
-  if (name == "plist" || name == "yamlex") fail(Fault::Unsupported, "Brine does not support the {} serializer", name);
   return nullptr;
 }
 

@@ -42,6 +42,11 @@ constexpr std::string_view kHonoured[] = {
     "mine_enabled=True", "mine_interval=60", "acceptance_wait_time=10", "rejected_retry=False", "recon_max=10000",
     "recon_default=1000", "pidfile='/var/run/salt-minion.pid'", "keysize=2048", "auth_timeout=5", "random_master=False",
     "pub_ret=True", "minion_jid_queue_hwm=100", "multifunc_ordered=False", "autosign_timeout=120",
+    "source_interface_name=''", "source_address=''", "source_ret_port=0", "master_failback=False",
+    "master_failback_interval=0", "verify_master_pubkey_sign=False", "always_verify_signature=False",
+    "master_sign_key_name='master_sign'", "start_event_grains=[]", "file_recv=False", "file_recv_max_size=100",
+    "on_demand_ext_pillar=['libvirt', 'virtkey']", "state_events=False", "loop_interval=1", "grains_refresh_every=0",
+    "minion_restart_command=[]", "beacons_dirs=[]",
 };
 
 // Those that only a master has, or for which it has other defaults.
@@ -53,18 +58,18 @@ constexpr std::string_view kForMaster[] = {
     "default_include='master.d/*.conf'", "pki_dir='/etc/salt/pki/master'", "cachedir='/var/cache/salt/master'",
     "sock_dir='/var/run/salt/master'", "log_file='/var/log/salt/master'", "pidfile='/var/run/salt-master.pid'",
     "jinja_env={}", "jinja_sls_env={}", "jinja_trim_blocks=False", "jinja_lstrip_blocks=False",
+    "master_sign_pubkey=False", "master_use_pubkey_signature=False",
+    "master_pubkey_signature='master_pubkey_signature'", "presence_events=False", "runner_returns=True",
+    "allow_minion_key_revoke=True",
 };
 
 // These tune Salt's internals, or are refused below by the programs that they concern. Templates can still read them.
 constexpr std::string_view kWithoutEffect[] = {
-    "master_uri_format='default'", "source_interface_name=''", "source_address=''", "source_ret_port=0",
-    "source_publish_port=0", "master_failback=False", "master_failback_interval=0", "verify_master_pubkey_sign=False",
-    "sign_pub_messages=False", "always_verify_signature=False", "master_sign_key_name='master_sign'",
-    "syndic_finger=''", "grains_cache=False", "grains_cache_expiration=300", "sock_pool_size=1",
-    "pillar_mask_output=True", "pillar_cache=False", "pillar_cache_ttl=3600", "pillar_cache_backend='disk'",
-    "request_channel_tries=3", "gpg_cache=False", "gpg_cache_ttl=86400", "gpg_cache_backend='disk'",
-    "start_event_grains=[]", "file_recv=False", "file_recv_max_size=100", "on_demand_ext_pillar=['libvirt', 'virtkey']",
-    "roots_update_interval=60", "gitfs_update_interval=60", "git_pillar_update_interval=60", "hgfs_update_interval=60",
+    "master_uri_format='default'", "source_publish_port=0", "sign_pub_messages=False", "syndic_finger=''",
+    "grains_cache=False", "grains_cache_expiration=300", "sock_pool_size=1", "pillar_mask_output=True",
+    "pillar_cache=False", "pillar_cache_ttl=3600", "pillar_cache_backend='disk'", "request_channel_tries=3",
+    "gpg_cache=False", "gpg_cache_ttl=86400", "gpg_cache_backend='disk'", "roots_update_interval=60",
+    "gitfs_update_interval=60", "git_pillar_update_interval=60", "hgfs_update_interval=60",
     "minionfs_update_interval=60", "s3fs_update_interval=60", "svnfs_update_interval=60", "git_pillar_base='master'",
     "git_pillar_branch='master'", "git_pillar_env=''", "git_pillar_fallback=''", "git_pillar_root=''",
     "git_pillar_ssl_verify=True", "git_pillar_global_lock=True", "git_pillar_user=''", "git_pillar_password=''",
@@ -84,44 +89,41 @@ constexpr std::string_view kWithoutEffect[] = {
     "tcp_reconnect_backoff=1", "log_fmt_jid='[JID: %(jid)s]'", "log_fmt_minion_id='[%(minion_id)s]'",
     "log_granular_levels={}", "log_rotate_backup_count=0", "max_event_size=1048576",
     "enable_legacy_startup_events=True", "ext_job_cache=''", "cython_enable=False", "enable_zip_modules=False",
-    "state_events=False", "state_aggregate=False", "snapper_states_config='root'", "acceptance_wait_time_max=0",
-    "loop_interval=1", "verify_env=True", "permissive_pki_access=False", "update_url=False",
-    "update_restart_services=[]", "retry_dns=30", "retry_dns_count=None", "resolve_dns_fallback=True",
-    "recon_randomize=True", "return_retry_timer=5", "return_retry_timer_max=10", "return_retry_tries=3",
-    "resource_pillar_key='resources'", "syndic_retries=3", "random_reauth_delay=10", "range_server='range:80'",
-    "reactor_refresh_interval=60", "reactor_worker_threads=10", "reactor_worker_hwm=10000", "engines=[]",
-    "tcp_keepalive=True", "tcp_keepalive_idle=300", "tcp_keepalive_cnt=-1", "tcp_keepalive_intvl=-1",
-    "modules_max_memory=-1", "grains_refresh_every=0", "transport='zeromq'", "auth_tries=7", "auth_retries=0",
+    "state_aggregate=False", "snapper_states_config='root'", "acceptance_wait_time_max=0", "verify_env=True",
+    "permissive_pki_access=False", "update_url=False", "update_restart_services=[]", "retry_dns=30",
+    "retry_dns_count=None", "resolve_dns_fallback=True", "recon_randomize=True", "return_retry_timer=5",
+    "return_retry_timer_max=10", "return_retry_tries=3", "resource_pillar_key='resources'", "syndic_retries=3",
+    "random_reauth_delay=10", "range_server='range:80'", "reactor_refresh_interval=60", "reactor_worker_threads=10",
+    "reactor_worker_hwm=10000", "engines=[]", "tcp_keepalive=True", "tcp_keepalive_idle=300", "tcp_keepalive_cnt=-1",
+    "tcp_keepalive_intvl=-1", "modules_max_memory=-1", "transport='zeromq'", "auth_tries=7", "auth_retries=0",
     "master_tries=-1", "auth_safemode=False", "cluster_mode=False", "restart_on_error=False", "ping_interval=0",
     "username=None", "password=None", "zmq_filtering=False", "zmq_monitor=True", "cache_sreqs=True", "cmd_safe=True",
-    "event_match_type='startswith'", "minion_restart_command=[]", "ssl=None", "disable_aes_with_tls=False",
-    "beacons_before_connect=False", "scheduler_before_connect=False", "cache='localfs'", "salt_cp_chunk_size=65536",
-    "minion_sign_messages=False", "discovery=False", "schedule={}", "ssh_merge_pillar=True", "reactor_niceness=None",
-    "use_os_truststore=False", "features={}", "encryption_algorithm='OAEP-SHA1'", "signing_algorithm='PKCS1v15-SHA1'",
+    "event_match_type='startswith'", "ssl=None", "disable_aes_with_tls=False", "beacons_before_connect=False",
+    "scheduler_before_connect=False", "cache='localfs'", "salt_cp_chunk_size=65536", "minion_sign_messages=False",
+    "discovery=False", "schedule={}", "ssh_merge_pillar=True", "reactor_niceness=None", "use_os_truststore=False",
+    "features={}", "encryption_algorithm='OAEP-SHA1'", "signing_algorithm='PKCS1v15-SHA1'",
     "keys.cache_driver='localfs_key'", "pillar.cache_driver=None",
 };
 
-// These change what Salt does, and Brine lacks them. None stands for an option that is unset by default.
+// These change what Salt does, and Brine lacks them. 
 constexpr std::string_view kRefused[] = {
     "id_function={}", "use_master_when_local=False", "fileserver_backend=['roots']", "snapper_states=False",
-    "sudo_user=''", "fips_mode=False", "log_rotate_max_bytes=0", "module_executors=None",
+    "sudo_user=''", "fips_mode=False", "log_rotate_max_bytes=0",
 };
 
 constexpr std::string_view kRefusedWithMaster[] = {
-    "verify_master_pubkey_sign=False", "source_address=''", "source_interface_name=''", "source_ret_port=0",
-    "open_mode=False", "ssl=None", "master_failback=False", "discovery=False",
+    "open_mode=False", "ssl=None", "discovery=False",
 };
 
 constexpr std::string_view kRefusedByMinion[] = {
-    "beacons=None", "engines=[]", "reactor=None", "process_count_max=-1", "start_event_grains=[]", "ext_job_cache=''",
-    "mine_return_job=False", "grains_refresh_every=0", "state_events=False",
+    "engines=[]", "reactor=None", "process_count_max=-1", "ext_job_cache=''", "mine_return_job=False",
 };
 
 constexpr std::string_view kRefusedByMaster[] = {
     "open_mode=False", "reactor=None", "engines=[]", "order_masters=False", "cluster_id=None", "event_return=''",
     "ext_job_cache=''", "master_job_cache='local_cache'", "cache='localfs'", "minion_data_cache=True", "sudo_acl=False",
-    "external_auth=None", "file_recv=False", "key_pass=None", "ssl=None", "archive_jobs=False", "state_events=False",
-    "presence_events=False", "enable_ssh_minions=False", "keys.cache_driver='localfs_key'", "mine_get=None",
+    "external_auth=None", "key_pass=None", "ssl=None", "archive_jobs=False", "enable_ssh_minions=False",
+    "keys.cache_driver='localfs_key'", "mine_get=None", "signing_key_pass=None",
 };
 // clang-format on
 
@@ -130,7 +132,7 @@ using Table = std::span<const std::string_view>;
 void add_defaults(Dict& options, Table table) {
   for (const std::string_view spec : table) {
     const Partition option = partition(spec, "=");
-    if (table.data() != kRefused || option.after != "None") options.set(option.before, parse_literal(option.after));
+    options.set(option.before, parse_literal(option.after));
   }
 }
 

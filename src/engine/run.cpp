@@ -73,6 +73,7 @@ class Run {
       }
       while (!is_parallel(node) && !is_ready(node) && collect(/*wait=*/true)) {
       }
+      stopped_ = stopped_ || !options_.before_state(low_of(node));
       if (stopped_) break;
       waiting_.push_back(node);
       start_waiting();
@@ -219,6 +220,7 @@ class Run {
     results_[node] = std::move(result);
     report_.results.set(graph_.chunk_of(node).tag, results_[node]);
     const Dict& low = low_of(node);
+    options_.after_state(low, results_[node].as_dict());
     const bool reloads_modules =
         low.get("force_reload_modules").truthy() || (has_changes(node) && low.get("reload_modules").truthy());
     if (has_run && reloads_modules) context_.call("saltutil.refresh_modules");

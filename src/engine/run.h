@@ -11,6 +11,9 @@ struct RunOptions {
   std::optional<std::string> only_id;  // With what it needs.
 
   std::function<void()> reload_pillar;
+  // Both are given a state's low chunk. The first may wait, and returns whether the run goes on.
+  std::function<bool(const Dict& low)> before_state;
+  std::function<void(const Dict& low, const Dict& result)> after_state;
 };
 
 struct RunResult {

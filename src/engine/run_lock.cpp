@@ -65,6 +65,12 @@ std::string new_job_id(const Dict& options) {
   return options.get("unique_jid").truthy() ? fmt::format("{}_{}", stamp, getpid()) : stamp;
 }
 
+const std::string& job_id_of(const Context& context) {
+  std::optional<std::string>& id = context.memo.get<CurrentJob>().id;
+  if (!id) id = new_job_id(context.opts.as_dict());
+  return *id;
+}
+
 List running_jobs(const Context& context, std::string_view function_glob) {
   return jobs_in(cache_folder(context, "proc"), function_glob);
 }
@@ -80,7 +86,7 @@ Strings describe_jobs(const List& jobs) {
 }
 
 RunLock::RunLock(Context& context, std::string_view function, const Value& queue, bool concurrent)
-    : job_id_(context.memo.get<CurrentJob>().id.value_or(new_job_id(context.opts.as_dict()))),
+    : job_id_(job_id_of(context)),
       function_(function),
       held_(context.memo.get<HeldByThisJob>().held),
       is_outermost_(!held_) {

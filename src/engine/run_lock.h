@@ -13,6 +13,9 @@ struct CurrentJob {
 // A new job id: the time in UTC, down to microseconds.
 std::string new_job_id(const Dict& options);
 
+// That of this job, which gets one now if it came without.
+const std::string& job_id_of(const Context& context);
+
 // That time, as Salt shows it. Empty for an id that holds none.
 std::string start_time_of(const std::string& job_id);
 

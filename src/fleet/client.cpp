@@ -6,6 +6,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/digest.h"
 #include "base/log.h"
 #include "base/time.h"
 #include "fleet/answers.h"
@@ -37,6 +38,13 @@ std::string explain(Outcome::Status status, const std::string& job_id) {
 
 std::string master_socket_path(const Dict& options) { return path::join(str(options.at("sock_dir")), "master.sock"); }
 
+std::string minion_socket_path(const Dict& options) {
+  const Value identity =
+      List{options.get("id"), options.get("pki_dir"), options.get("master"), options.get("master_port")};
+  return path::join(str(options.at("sock_dir")),
+                    fmt::format("minion-{}.sock", hex_digest("sha256", repr(identity)).substr(0, 12)));
+}
+
 Value read_return(std::string_view packed) {
   try {
     return net::unpack(packed);
@@ -45,8 +53,19 @@ Value read_return(std::string_view packed) {
   }
 }
 
-Client::Client(const Dict& options, double timeout) : path_(master_socket_path(options)), timeout_(timeout) {
+Client::Client(const Dict& options, double timeout) : Client("master", master_socket_path(options), timeout) {}
+
+Client::Client(std::string_view daemon, std::string socket_path, double timeout)
+    : daemon_(daemon), path_(std::move(socket_path)), timeout_(timeout) {
   connect();
+}
+
+std::optional<Client> Client::to_minion(const Dict& options) {
+  try {
+    return Client("minion", minion_socket_path(options));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 void Client::catch_interrupts() {
@@ -56,21 +75,21 @@ bool Client::is_interrupted() { return interrupted; }
 
 void Client::connect() {
   host::Descriptor socket = net::connect_to(path_);
-  if (!socket && errno == EACCES)
+  if (!socket && errno == EACCES && daemon_ == "master")
     fail(Fault::Command, "Permission denied: only root, the master's user and those in publisher_acl may use {}",
          path_);
-  if (!socket) fail(Fault::Command, "The master is not running: {}: {}", path_, std::strerror(errno));
+  if (!socket) fail(Fault::Command, "The {} is not running: {}: {}", daemon_, path_, std::strerror(errno));
   stream_.emplace(std::move(socket));
 }
 
-Value Client::ask(std::string_view operation, Dict fields) {
+Value Client::ask(std::string_view operation, Dict fields, const Value& data) {
   fields.set("op", operation);
-  stream_->send({std::move(fields)});
+  stream_->send({std::move(fields), data.is_none() ? "" : net::pack(data)});
   while (const std::optional<net::Message> message = stream_->wait(kAnswerSeconds)) {
     if (message->is("answer")) return open_answer(*message);
     take(*message);
   }
-  fail(Fault::Command, "The master did not answer");
+  fail(Fault::Command, "The {} did not answer", daemon_);
 }
 
 Publication Client::publish(const Dict& job, Mode mode) {
@@ -178,7 +197,7 @@ std::pair<std::string, Value> Client::next_event() {
     try {
       event = stream_->wait(INFINITY);
     } catch (const net::BrokenConnection&) {
-      log::warning("The master has gone away. Events are missed until it is back");
+      log::warning("The {} has gone away. Events are missed until it is back", daemon_);
       if (!reconnect([&] { ask("subscribe"); })) throw;
     }
     if (!event) continue;

@@ -1,4 +1,4 @@
-// How the commands and runners on a master's machine talk to it.
+// How commands and functions talk to the daemons on their own machine.
 #pragma once
 
 #include <deque>
@@ -9,6 +9,8 @@
 namespace brine::fleet {
 
 std::string master_socket_path(const Dict& options);
+// That of the daemon with this id, key and masters.
+std::string minion_socket_path(const Dict& options);
 
 // What a minion returned or, so that one cannot spoil a whole listing, why that cannot be read.
 Value read_return(std::string_view packed);
@@ -38,10 +40,16 @@ class Client {
   // A minion counts as lost when it has been out of reach for `timeout` seconds. One that is running is waited for.
   Client(const Dict& options, double timeout);
 
-  Value ask(std::string_view operation, Dict fields = {});
+  // `daemon` is "master" or "minion". Only a master takes jobs.
+  Client(std::string_view daemon, std::string socket_path, double timeout = 0);
+  // Nullopt if the minion's daemon is not running.
+  static std::optional<Client> to_minion(const Dict& options);
+
+  // `data` is what may be large.
+  Value ask(std::string_view operation, Dict fields = {}, const Value& data = {});
 
   enum class Mode { Preview, Send, SendAndAwait };
-  // The job has tgt, tgt_type, fun and arg, and perhaps delimiter, ret, metadata and user.
+  // The job has tgt, tgt_type, fun and arg, and perhaps the other fields that docs/protocol.md lists.
   Publication publish(const Dict& job, Mode mode);
   // For any of the awaited jobs. Nullopt when there are no more, or after `most_seconds`.
   std::optional<Outcome> next_outcome(double most_seconds = 1e9);
@@ -67,7 +75,7 @@ class Client {
   void take(const net::Message& news);
   void give_up(const Awaited& awaited, Outcome::Status status);
 
-  std::string path_;
+  std::string daemon_, path_;
   double timeout_;
   std::optional<net::Stream> stream_;
   std::map<Awaited, std::optional<double>>

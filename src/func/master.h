@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/error.h"
 #include "func/context.h"
 
 namespace brine {
@@ -13,6 +14,11 @@ class Master {
   // reach.
   virtual Value ask(std::string_view operation, Dict fields = {}, const Value& data = {}) = 0;
 };
+
+inline Master& master_of(const Context& context) {
+  if (!context.master) fail(Fault::Command, "This needs a master, and the job runs without one");
+  return *context.master;
+}
 
 // Whether the job is a master's own: a runner, or the compiling of a minion's pillar.
 inline bool is_on_master(const Context& context) { return context.option("__role") == "master"; }

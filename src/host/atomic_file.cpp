@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 
 #include "base/error.h"
@@ -29,6 +31,28 @@ std::string read_sized(Call call) {
 // These vouch for the old contents, and the kernel drops or recomputes them on any write.
 bool is_tied_to_contents(std::string_view attribute) {
   return attribute == "security.capability" || attribute == "security.ima" || attribute == "security.evm";
+}
+
+// Runs the work in a process of its own, which finishes it even if this one is killed meanwhile.
+void see_through(const std::function<void()>& work, std::string_view path) {
+  const pid_t child = check(::fork(), path);
+  if (child == 0) {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::sigprocmask(SIG_BLOCK, &all, nullptr);
+    ::setsid();
+    try {
+      work();
+    } catch (const Error&) {
+      ::_exit(errno != 0 ? errno : EIO);
+    }
+    ::_exit(0);
+  }
+  int status = 0;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+  if (errno != 0) fail_errno(path);
 }
 
 }  // namespace
@@ -151,11 +175,15 @@ void AtomicFile::overwrite() const {
   }
   if (permissions_.uid || permissions_.gid || permissions_.mode) set_permissions(target);
   ::lseek(staging_.get(), 0, SEEK_SET);
-  char buffer[1 << 16];
-  while (const size_t count = read_fully(staging_, buffer, sizeof buffer, path_)) {
-    write_fully(target, {buffer, count}, path_);
-  }
-  if (S_ISREG(old_->st_mode) && old_->st_size > size) check(::ftruncate(target.get(), size), path_);
+  const bool has_old_contents = S_ISREG(old_->st_mode) && old_->st_size > 0;
+  const auto copy = [&] {
+    char buffer[1 << 16];
+    while (const size_t count = read_fully(staging_, buffer, sizeof buffer, path_)) {
+      write_fully(target, {buffer, count}, path_);
+    }
+    if (has_old_contents && old_->st_size > size) check(::ftruncate(target.get(), size), path_);
+  };
+  has_old_contents ? see_through(copy, path_) : copy();
 }
 
 }  // namespace brine::host

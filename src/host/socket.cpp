@@ -1,11 +1,8 @@
 #include "host/socket.h"
 
-#include <netdb.h>
 #include <sys/socket.h>
 
-#include <memory>
-
-#include "base/error.h"
+#include "host/addresses.h"
 #include "host/descriptor.h"
 
 namespace brine::host {
@@ -13,13 +10,9 @@ namespace {
 
 // None, with errno set, if no address of the host answers.
 Descriptor connect_to(const std::string& host, const std::string& port, int timeout_seconds) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int status = getaddrinfo(host.c_str(), port.c_str(), &hints, &found))
-    fail(Fault::Os, "{}: {}", host, gai_strerror(status));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  const Addresses found = addresses_for(host, port);
   const timeval limit{.tv_sec = timeout_seconds};
-  for (const addrinfo* address = found; address; address = address->ai_next) {
+  for (const addrinfo* address = found.get(); address; address = address->ai_next) {
     Descriptor connection(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);  // It limits connect() too.
     if (connect(connection.get(), address->ai_addr, address->ai_addrlen) == 0) return connection;

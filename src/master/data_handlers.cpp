@@ -69,7 +69,7 @@ void state_options(Services& services, const Request& request) {
   for (const std::string_view name :
        {"renderer", "failhard", "state_top", "state_top_saltenv", "nodegroups", "state_auto_order", "file_roots",
         "top_file_merging_strategy", "env_order", "default_top", "jinja_env", "jinja_sls_env", "jinja_lstrip_blocks",
-        "jinja_trim_blocks"}) {
+        "jinja_trim_blocks", "state_events"}) {
     chosen.set(name, services.options.get(name));
   }
   request.reply(chosen);
@@ -155,7 +155,16 @@ void clear(Services& services, const Request& request) {
   request.reply(true);
 }
 
+// The roster sees the key go, and cuts the minion off after this answer.
+void revoke(Services& services, const Request& request) {
+  if (!services.options.at("allow_minion_key_revoke").truthy())
+    fail(Fault::Command, "Permission denied: the master's 'allow_minion_key_revoke' is off");
+  fleet::KeyFolder(services.options).remove(fleet::kAccepted, request.caller().name);
+  request.reply(true);
+}
+
 constexpr Handler kHandlers[] = {
+    {"revoke", {Minion}, revoke},
     {"grains",
      {Minion},
      [](Services& services, const Request& request) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "base/time.h"
 #include "fleet/names.h"
 
 namespace brine::master {
@@ -15,8 +14,7 @@ bool Events::has_subscribers() {
 
 void Events::fire(std::string_view tag, Dict data, const std::string& packed_return) {
   if (!has_subscribers()) return;
-  data.set("_stamp", format_time(Clock::now(), "%Y-%m-%dT%H:%M:%S.%f", Zone::Utc));
-  const net::Message event{{{"op", "event"}, {"tag", tag}, {"data", std::move(data)}}, packed_return};
+  const net::Message event = fleet::event_message(tag, std::move(data), packed_return);
   try {
     for (const PeerRef& peer : subscribers_) peer.lock()->send(event);
   } catch (const Error& error) {
@@ -25,15 +23,19 @@ void Events::fire(std::string_view tag, Dict data, const std::string& packed_ret
 }
 
 bool minion_may_fire(std::string_view minion, std::string_view tag) {
-  constexpr std::string_view kReserved[] = {"salt/auth",     "salt/key",       "salt/job",     "salt/run",
-                                            "salt/runner",   "salt/wheel",     "salt/cloud",   "salt/cluster",
-                                            "salt/presence", "salt/event",     "salt/batch",   "salt/minion",
-                                            "salt/beacon",   "minion/refresh", "minion_start", "syndic"};
+  constexpr std::string_view kReserved[] = {"salt/auth",      "salt/key",     "salt/run",     "salt/runner",
+                                            "salt/wheel",     "salt/cloud",   "salt/cluster", "salt/presence",
+                                            "salt/event",     "salt/batch",   "salt/minion",  "salt/beacon",
+                                            "minion/refresh", "minion_start", "syndic"};
   const auto is_below = [&](std::string_view root) { return tag == root || tag.starts_with(fmt::format("{}/", root)); };
   // A line break would make up a second event in the output of state.event.
   if (tag.empty() || fleet::is_job_id(tag) || std::ranges::any_of(tag, [](unsigned char c) { return c < ' '; }))
     return false;
   if (is_below(fmt::format("salt/minion/{}/start", minion))) return false;
+  // The news of a state run has the job's id before the minion's.
+  const Views parts = split(tag, "/");
+  if (is_below("salt/state_result")) return parts.size() > 4 && parts[3] == minion;
+  if (is_below("salt/job")) return parts.size() == 6 && parts[3] == "prog" && parts[4] == minion;
   return is_below(fmt::format("salt/minion/{}", minion)) || is_below(fmt::format("salt/beacon/{}", minion)) ||
          std::ranges::none_of(kReserved, is_below);
 }

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/digest.h"
 #include "host/files.h"
+#include "host/path.h"
 #include "master/services.h"
 
 namespace brine::master {
@@ -60,6 +62,31 @@ void piece(Services& services, const Request& request) {
   request.reply(answer);
 }
 
+// A file takes its place only when whole. Nothing but the master writes below this folder, so it holds no links.
+void receive(Services& services, const Request& request) {
+  if (!services.options.at("file_recv").truthy())
+    fail(Fault::Command, "Permission denied: the master's 'file_recv' is off");
+  const std::optional<std::string> name = confined(trim_left(request.text("path"), "/"));
+  if (!name || name->empty()) fail(Fault::Command, "{} cannot be the path of an upload", repr(request.text("path")));
+  const std::string home = fmt::format("{}/minions/{}", services.options.at("cachedir"), request.caller().name);
+  const std::string partial = fmt::format("{}/uploads/{}", home, hex_digest("sha256", *name));
+  const int64_t offset = request.integer("offset"), megabytes = services.options.at("file_recv_max_size").as_int();
+  if (offset < 0 || offset > (megabytes << 20) - std::ssize(request.body)) {
+    unlink(partial.c_str());
+    fail(Fault::Command, "The file is larger than the master's 'file_recv_max_size' of {} MB", megabytes);
+  }
+  host::make_directories(path::dirname(partial), 0700);
+  const host::Descriptor file = host::open_file(partial, O_WRONLY | (offset == 0 ? O_CREAT | O_TRUNC : 0), 0600);
+  if (lseek(file.get(), offset, SEEK_SET) < 0) fail_errno(partial);
+  host::write_fully(file, net::unpack(request.body).as_str(), partial);
+  if (request.head.get("is_last").truthy()) {
+    const std::string whole = fmt::format("{}/files/{}", home, *name);
+    host::make_directories(path::dirname(whole), 0700);
+    host::check(rename(partial.c_str(), whole.c_str()), whole);
+  }
+  request.reply(true);
+}
+
 using enum Caller::Role;
 
 constexpr Handler kHandlers[] = {
@@ -69,6 +96,7 @@ constexpr Handler kHandlers[] = {
     {"list", {Minion}, list},
     {"versions", {Minion}, versions},
     {"file", {Minion}, piece},
+    {"upload", {Minion}, receive},
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "master/job_board.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "engine/run_lock.h"
 #include "fleet/names.h"
@@ -24,9 +26,12 @@ net::Message news_of(const std::string& job_id, const StoredReturn& returned) {
 }  // namespace
 
 std::string JobBoard::publish(Dict job, const Strings& minions) {
+  const Value chosen = job.get("jid");
   std::string job_id;
   do {
-    job_id = new_job_id(options_);
+    if (chosen.truthy() && (!job_id.empty() || !fleet::is_job_id(str(chosen))))
+      fail(Fault::Command, "{} is taken, or is no job id", repr(chosen));
+    job_id = chosen.truthy() ? str(chosen) : new_job_id(options_);
     job.set("jid", job_id);
     net::encode({{{"op", "job"}, {"job", job}}});  // One that is too large must fail before anything has happened.
   } while (!store_.add_job(job, minions));
@@ -76,7 +81,7 @@ void JobBoard::tell_watchers(const std::string& job_id, const net::Message& mess
   }
 }
 
-void JobBoard::attend(const std::shared_ptr<Peer>& minion, const Strings& running_jobs) {
+void JobBoard::attend(const std::shared_ptr<Peer>& minion, const Strings& running_jobs, const Strings& event_grains) {
   const std::string& id = minion->caller.name;
   if (const std::shared_ptr<Peer> earlier = roster_.attending(id); earlier && earlier != minion) {
     if (earlier->address != minion->address)
@@ -88,12 +93,13 @@ void JobBoard::attend(const std::shared_ptr<Peer>& minion, const Strings& runnin
   }
   roster_.find(id)->attending = minion;
   for (const std::string& job_id : running_jobs) note_started(*minion, job_id);
+  Dict event{{"id", id}, {"cmd", "_minion_event"}, {"pretag", Value()}, {"data", fmt::format("Minion {} started", id)}};
+  for (const auto& [name, value] : event_grains.empty() ? Dict() : roster_.grains(id)) {
+    if (std::ranges::count(event_grains, str(name))) event.ensure("grains", Dict()).as_dict().set(name, value);
+  }
   for (const std::string& tag : {std::string("minion_start"), fmt::format("salt/minion/{}/start", id)}) {
-    events_.fire(tag, {{"id", id},
-                       {"cmd", "_minion_event"},
-                       {"pretag", Value()},
-                       {"tag", tag},
-                       {"data", fmt::format("Minion {} started", id)}});
+    event.set("tag", tag);
+    events_.fire(tag, event);
   }
 }
 
@@ -103,6 +109,14 @@ void JobBoard::note_started(Peer& minion, const std::string& job_id) {
     throw net::BrokenConnection("it claims a job that cannot be");
   minion.jobs.insert(job_id);
   tell_watchers(job_id, news("started", job_id, minion.caller.name));
+  const Value job = events_.has_subscribers() ? store_.job(job_id) : Value();
+  if (!job.is_dict() || !job.as_dict().get("start_event").truthy()) return;
+  Dict data{{"id", minion.caller.name}};
+  for (const std::string_view key : {"jid", "fun", "tgt", "tgt_type", "user", "metadata"}) {
+    if (job.as_dict().contains(key)) data.set(key, job.as_dict().at(key));
+  }
+  const std::string tag = fmt::format("salt/job/{}/start/{}", job_id, minion.caller.name);
+  events_.fire(tag, {{"id", minion.caller.name}, {"cmd", "_minion_event"}, {"tag", tag}, {"data", std::move(data)}});
 }
 
 void JobBoard::note_gone(const Peer& minion) {
@@ -168,6 +182,37 @@ void JobBoard::confirm() {
     if (const std::shared_ptr<Peer> peer = minion.lock()) peer->send({{{"op", "stored"}, {"jid", job_id}}});
   }
   prune();
+}
+
+void JobBoard::begin_runner(const std::shared_ptr<Peer>& caller, const Dict& job, bool is_kept) {
+  const std::string job_id = str(job.at("jid"));
+  if (!fleet::is_job_id(job_id)) fail(Fault::Command, "{} is no job id", repr(job_id));
+  const Value master = options_.at("id");
+  const Dict stored{{"jid", job_id},          {"fun", job.at("fun")}, {"arg", job.at("fun_args")},
+                    {"user", job.at("user")}, {"tgt", master},        {"tgt_type", "list"}};
+  if (is_kept && !store_.add_job(stored, {str(master)})) fail(Fault::Command, "The job id {} is taken", job_id);
+  std::erase_if(runners_, [](const auto& entry) { return entry.second.first.expired(); });
+  runners_[job_id] = {caller, job};
+  events_.fire(fmt::format("salt/run/{}/new", job_id), job);
+}
+
+void JobBoard::end_runner(const std::string& job_id, const std::string& packed_return, int64_t retcode) {
+  const auto ended = runners_.extract(job_id);
+  if (!ended) throw net::BrokenConnection("it ended a runner that had not begun");
+  Dict& job = ended.mapped().second;
+  job.set("success", retcode == 0);
+  events_.fire(fmt::format("salt/run/{}/ret", job_id), job, packed_return);
+  if (store_.job(job_id).is_none()) return;
+  job.set("return", packed_return.empty() ? Value() : net::unpack(packed_return));
+  store_.add_return(job_id, {str(options_.at("id")), net::pack(job), retcode, "nested"});
+}
+
+List JobBoard::runners() {
+  List jobs;
+  for (const auto& [job_id, runner] : runners_) {
+    if (!runner.first.expired()) jobs.emplace_back(runner.second);
+  }
+  return jobs;
 }
 
 void JobBoard::prune() {

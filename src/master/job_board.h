@@ -13,17 +13,22 @@ class JobBoard {
   JobBoard(const Dict& options, FleetStore& store, Roster& roster, Events& events)
       : options_(options), store_(store), roster_(roster), events_(events) {}
 
-  // Gives the job its jid, and returns that. The caller has had it authorized.
+  // Gives the job a jid if it has none, and returns that. The caller has had it authorized.
   std::string publish(Dict job, const Strings& minions);
   // The peer is told what has happened so far, and then whatever does.
   void watch(const std::string& job_id, const std::shared_ptr<Peer>& watcher, bool from_the_start);
   // Answers with the packed returns by minion, when all who are connected have returned or the time is up.
   void gather(const std::string& job_id, const Strings& minions, double seconds, const Reply& reply);
 
-  void attend(const std::shared_ptr<Peer>& minion, const Strings& running_jobs);
+  void attend(const std::shared_ptr<Peer>& minion, const Strings& running_jobs, const Strings& event_grains);
   void note_started(Peer& minion, const std::string& job_id);
   void take_return(const std::shared_ptr<Peer>& minion, const net::Message& returned);
   void note_gone(const Peer& minion);
+
+  // A runner works in its caller's process, and counts as running for as long as that stays connected.
+  void begin_runner(const std::shared_ptr<Peer>& caller, const Dict& job, bool is_kept);
+  void end_runner(const std::string& job_id, const std::string& packed_return, int64_t retcode);
+  List runners();
 
   void prune();
 
@@ -48,6 +53,7 @@ class JobBoard {
   Events& events_;
   std::multimap<std::string, PeerRef> watchers_;
   std::map<std::string, Gathering> gatherings_;
+  std::map<std::string, std::pair<PeerRef, Dict>> runners_;
   std::vector<std::pair<PeerRef, std::string>> unconfirmed_;
   net::Watcher confirmer_{[this] { confirm(); }};
 };

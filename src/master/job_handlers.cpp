@@ -4,6 +4,7 @@
 #include "master/gate.h"
 #include "master/services.h"
 #include "modules/arguments.h"
+#include "value/order.h"
 
 namespace brine::master {
 namespace {
@@ -28,7 +29,16 @@ Authorized authorize(Services& services, const Request& request) {
            {"user", caller.role == Admin    ? str(asked.get("user", caller.name))
                     : caller.role == Minion ? "minion:" + caller.name
                                             : caller.name}};
-  if (asked.contains("metadata")) job.set("metadata", asked.at("metadata"));
+  for (const std::string_view key : {"metadata", "start_event", "ret_config", "module_executors", "executor_opts"}) {
+    if (asked.contains(key)) job.set(key, asked.at(key));
+  }
+  // A returner's settings say where it writes, so they are worth as much as any function.
+  for (const std::string_view key : {"ret_kwargs", "jid"}) {
+    if (!asked.get(key).truthy()) continue;
+    if (caller.role != Admin)
+      fail(Fault::Command, "Permission denied: only the master's administrator may set {}", key);
+    job.set(key, asked.at(key));
+  }
   auto [minions, undecided] = services.roster.select(target);
   authorize_job(services.options, services.roster, caller, job, minions);
   return {std::move(job), std::move(minions), std::move(undecided)};
@@ -88,7 +98,7 @@ void attend(Services& services, const Request& request) {
   if (!heartbeat.is_float() || !(heartbeat.as_float() > 0 && heartbeat.as_float() <= 60))
     throw net::BrokenConnection("its heartbeat is out of range");
   request.from->connection->set_patience(3 * heartbeat.as_float());
-  services.jobs.attend(request.from, request.texts("jobs"));
+  services.jobs.attend(request.from, request.texts("jobs"), to_strings(request.head.get("start_event_grains")));
 }
 
 void take_return(Services& services, const Request& request) {
@@ -110,11 +120,32 @@ void fire(Services& services, const Request& request) {
   if (request.caller().role == Admin) {
     services.events.fire(tag, request.dict("data"));
   } else if (minion_may_fire(name, tag)) {
-    services.events.fire(tag,
-                         {{"id", name}, {"tag", tag}, {"data", request.head.get("data")}, {"cmd", "_minion_event"}});
+    Dict event = request.head.get("preload").truthy() ? request.dict("preload") : Dict();
+    event.update({{"id", name}, {"tag", tag}, {"data", request.head.get("data")}, {"cmd", "_minion_event"}});
+    services.events.fire(tag, std::move(event));
   } else {
     fail(Fault::Command, "Permission denied: a minion may not fire an event with the tag {}", repr(tag));
   }
+  request.reply(true);
+}
+
+void fire_beacon(Services& services, const Request& request) {
+  const std::string& name = request.caller().name;
+  const std::string tag = fmt::format("salt/beacon/{}/{}", name, request.text("tag"));
+  if (!minion_may_fire(name, tag)) fail(Fault::Command, "{} cannot be the tag of an event", repr(tag));
+  Dict data = request.dict("data");
+  data.set("id", name);
+  services.events.fire(tag, std::move(data));
+  request.reply(true);
+}
+
+void runner_started(Services& services, const Request& request) {
+  services.jobs.begin_runner(request.from, request.dict("job"), request.head.get("is_kept").truthy());
+  request.reply(true);
+}
+
+void runner_returned(Services& services, const Request& request) {
+  services.jobs.end_runner(request.text("jid"), request.body, request.integer("retcode"));
   request.reply(true);
 }
 
@@ -139,7 +170,11 @@ constexpr Handler kHandlers[] = {
     {"return", {Minion}, take_return},
     {"record", {Minion}, record},
     {"event", {Minion, Admin}, fire},
+    {"beacon", {Minion}, fire_beacon},
     {"subscribe", {Admin}, subscribe},
+    {"runner_started", {Admin}, runner_started},
+    {"runner_returned", {Admin}, runner_returned},
+    {"runners", {Admin}, [](Services& services, const Request& request) { request.reply(services.jobs.runners()); }},
 };
 
 }  // namespace

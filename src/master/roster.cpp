@@ -104,6 +104,19 @@ size_t Roster::count_attending() const {
   return std::ranges::count_if(entries_, [](const auto& entry) { return !entry.second.attending.expired(); });
 }
 
+void Roster::announce_presence() {
+  Strings present, arrived, lost;
+  for (const auto& [id, entry] : entries_) {
+    if (attending(id)) present.push_back(id);
+  }
+  std::ranges::set_difference(present, present_, std::back_inserter(arrived));
+  std::ranges::set_difference(present_, present, std::back_inserter(lost));
+  if (present != present_)
+    events_.fire("salt/presence/change", {{"new", Value::list_of(arrived)}, {"lost", Value::list_of(lost)}});
+  events_.fire("salt/presence/present", {{"present", Value::list_of(present)}});
+  present_ = std::move(present);
+}
+
 void Roster::add_connection(const std::shared_ptr<Peer>& peer) {
   constexpr size_t kMostConnections = 64;
   Entry& entry = entries_.at(peer->caller.name);

@@ -43,6 +43,8 @@ class Roster {
   Entry* find(const std::string& id);
   std::shared_ptr<Peer> attending(const std::string& id);
   size_t count_attending() const;
+  // Fires the events that list who is connected, and how that has changed since the last time.
+  void announce_presence();
   void add_connection(const std::shared_ptr<Peer>& peer);
 
   struct Selection {
@@ -65,6 +67,7 @@ class Roster {
   std::function<void(const std::string&)> on_accepted_;
   fleet::KeyFolder keys_;
   std::map<std::string, Entry> entries_;
+  Strings present_;
   host::Descriptor changes_;
   net::Watcher watcher_{[this] { catch_up(); }};
 };

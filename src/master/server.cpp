@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/log.h"
 #include "config/options.h"
 #include "fleet/client.h"
@@ -38,12 +39,23 @@ const Handler* find_handler(const net::Message& message, Role role) {
   return nullptr;
 }
 
+// In base64, for minions that trust the signing key rather than this master's own. Empty if it is not asked for.
+std::string signature_of(const Dict& options, const net::Key& key) {
+  if (!options.at("master_sign_pubkey").truthy()) return "";
+  const std::string folder = str(options.at("pki_dir"));
+  if (options.at("master_use_pubkey_signature").truthy())
+    return std::string(trim(host::read_file(path::join(folder, str(options.at("master_pubkey_signature"))))));
+  return base64_encode(
+      net::Key::load_or_create(folder, str(options.at("master_sign_key_name")), options.at("keysize").as_int())
+          .sign(key));
+}
+
 class Server {
  public:
-  Server(const Dict& options, host::Descriptor port)
+  Server(const Dict& options, const net::Key& key, host::Descriptor port)
       : options_(options),
-        tls_(net::Key::load_or_create(str(options.at("pki_dir")), "master", options.at("keysize").as_int()),
-             net::Tls::Side::Server),
+        tls_(key, net::Tls::Side::Server),
+        signature_(signature_of(options, key)),
         local_(net::listen_on(fleet::master_socket_path(options), options.get("publisher_acl").truthy() ? 0666 : 0600),
                std::bind_front(&Server::accept_local, this)),
         services_(options, std::bind_front(&Server::admit_pending, this)),
@@ -68,7 +80,8 @@ class Server {
     const std::optional<host::User> user = host::user_with_id(uid);
     const Caller caller{uid == 0 || uid == geteuid() ? Role::Admin : Role::User,
                         user ? user->name : std::to_string(uid)};
-    add_peer(++last_number_, caller, net::Stream(std::move(socket))).connection->stream().limits.body = 0;
+    Peer& peer = add_peer(++last_number_, caller, net::Stream(std::move(socket)));
+    if (caller.role != Role::Admin) peer.connection->stream().limits.body = 0;
   }
 
   void accept_remote(host::Descriptor socket) {
@@ -140,7 +153,7 @@ class Server {
                                           {"id", applicant.id},
                                           {"pub", applicant.key.public_pem()}});
     }
-    if (!is_admitted) return peer->send({{{"op", verdict.name}, {"why", verdict.why}}});
+    if (!is_admitted) return peer->send({{{"op", verdict.name}, {"why", verdict.why}, {"signature", signature_}}});
     roster.refresh(applicant.id);
     const Roster::Entry* entry = roster.find(applicant.id);
     if (!entry || !applicant.key.is(entry->key)) return peer->connection->end("its key has just been removed");
@@ -149,7 +162,7 @@ class Server {
     strangers_.erase(number);
     peer->connection->stream().limits = {};
     peer->connection->set_patience(kIdleSeconds);
-    peer->send({{{"op", verdict.name}, {"is_known", entry->pillar.has_value()}}});
+    peer->send({{{"op", verdict.name}, {"is_known", entry->pillar.has_value()}, {"signature", signature_}}});
   }
 
   void decide_due() {
@@ -164,6 +177,7 @@ class Server {
 
   const Dict& options_;
   const net::Tls tls_;
+  const std::string signature_;
   net::Listener local_;  // Before the store is touched, as it fails if another master has it.
   Services services_;
   net::Listener remote_;
@@ -175,6 +189,7 @@ class Server {
   net::Watcher housekeeping_{[this] {
     services_.roster.rescan();
     services_.jobs.prune();
+    if (options_.at("presence_events").truthy()) services_.roster.announce_presence();
   }};
 };
 
@@ -222,7 +237,8 @@ int run_master(Dict options, const std::function<void()>& when_ready) {
   for (const std::string_view group :
        {fleet::kPending, fleet::kRejected, fleet::kDenied, std::string_view("minions_autosign")})
     host::make_directories(keys.path_of(group));
-  Server server(options, std::move(port));
+  Server server(options, net::Key::load_or_create(str(options.at("pki_dir")), "master", options.at("keysize").as_int()),
+                std::move(port));
   when_ready();
   net::run_loop();
   return 0;

@@ -28,15 +28,16 @@ std::string safe_error(const std::string& error) {
                      where ? where->group(0) : "");
 }
 
-net::Message pillar_of(Context& context, const Value& overrides) {
-  const Dict pillar = compile_pillar(context, overrides.is_dict() ? overrides.as_dict() : Dict());
+net::Message pillar_of(Context& context, const Dict& given) {
+  const Value overrides = given.get("overrides", Dict()), on_demand = given.get("on_demand", Dict());
+  const Dict pillar = compile_pillar(context, overrides.as_dict(), on_demand.as_dict());
   const Value errors = pillar.get("_errors", List());
   for (Value& error : errors.as_list()) {
     log::error("The pillar of {} failed: {}", context.option("id"), error);
     if (context.option("pillar_safe_render_error").truthy()) error = safe_error(str(error));
   }
   net::Message answer = fleet::answer_with(pillar);
-  answer.head.set("is_clean", !errors.truthy() && !overrides.truthy());
+  answer.head.set("is_clean", !errors.truthy() && !overrides.truthy() && !on_demand.truthy());
   if (pillar.get("minion_blackout").truthy())
     answer.head.set("blackout", listify(pillar.get("minion_blackout_whitelist")));
   return answer;
@@ -61,7 +62,7 @@ net::Message perform(Dict options, const std::string& minion, const net::Message
   }
   // Never freed, as the process ends with it.
   static Job& job = *new Job(std::move(options), nullptr, given.as_dict().get("grains"));
-  net::Message answer = request.is("pillar") ? pillar_of(job.context(), given.as_dict().get("overrides"))
+  net::Message answer = request.is("pillar") ? pillar_of(job.context(), given.as_dict())
                         : request.is("tops") ? fleet::answer_with(external_tops(job.context()))
                                              : run_runner(job.context(), request);
   answer.head.set("needed_python", python::was_needed());

@@ -7,6 +7,7 @@
 #include "fleet/names.h"
 #include "grains/grains.h"
 #include "host/files.h"
+#include "host/network.h"
 #include "host/path.h"
 #include "value/order.h"
 
@@ -31,6 +32,23 @@ std::string introduction(const Dict& options) {
   return text;
 }
 
+net::Tls own_tls(const Dict& options) {
+  return {net::Key::load_or_create(str(options.at("pki_dir")), "minion", options.at("keysize").as_int()),
+          net::Tls::Side::Client};
+}
+
+std::optional<net::Address> source_address(const Dict& options) {
+  net::Address source{str(options.at("source_address")), str(options.at("source_ret_port"))};
+  if (const Value name = options.at("source_interface_name"); name.truthy()) {
+    std::vector<host::Interface> chosen = host::interfaces();
+    std::erase_if(chosen, [&](const host::Interface& interface) { return name != interface.name; });
+    const std::vector<ip::Address> addresses = host::addresses_of(chosen, options.get("ipv6").truthy() ? 6 : 4, true);
+    if (addresses.empty()) fail(Fault::Os, "The interface {} has no address", name);
+    source.host = addresses.front().str();
+  }
+  return source.host.empty() && source.port == "0" ? std::nullopt : std::optional(source);
+}
+
 }  // namespace
 
 std::vector<net::Address> master_addresses(const Dict& options) {
@@ -43,30 +61,32 @@ std::vector<net::Address> master_addresses(const Dict& options) {
   return addresses;
 }
 
-std::string minion_socket_path(const Dict& options) {
-  const Value identity =
-      List{options.get("id"), options.get("pki_dir"), options.get("master"), options.get("master_port")};
-  return path::join(str(options.at("sock_dir")),
-                    fmt::format("minion-{}.sock", hex_digest("sha256", repr(identity)).substr(0, 12)));
-}
-
 Credentials::Credentials(const Dict& options)
-    : options_(options),
-      tls_(net::Key::load_or_create(str(options.at("pki_dir")), "minion", options.at("keysize").as_int()),
-           net::Tls::Side::Client),
-      introduction_(introduction(options)) {}
+    : options_(options), tls_(own_tls(options)), introduction_(introduction(options)) {}
 
-net::Stream Credentials::approach(const net::Address& master, size_t attempt) const {
-  net::Stream stream(net::start_connecting(master, attempt), &tls_);
+net::Stream Credentials::approach(const net::Address& master, size_t attempt) {
+  // As after saltutil.regen_keys.
+  if (!host::exists(path::join(str(options_.at("pki_dir")), "minion.pem"))) tls_ = own_tls(options_);
+  net::Stream stream(net::start_connecting(master, attempt, source_address(options_)), &tls_);
   stream.send({.body = introduction_});
   return stream;
+}
+
+void Credentials::check_signature(const net::Key& key, const net::Message& verdict) const {
+  const std::string signer = fmt::format("{}/{}.pub", options_.at("pki_dir"), options_.at("master_sign_key_name"));
+  if (!net::Key::load_public(signer).has_signed(key,
+                                                base64_decode(str(verdict.head.get("signature", ""))).value_or("")))
+    throw NotAdmitted("impostor",
+                      fmt::format("The master's key is not signed by {}. Is master_sign_pubkey set there?", signer));
 }
 
 void Credentials::check_admission(const net::Stream& stream, const net::Message& verdict) const {
   const net::Key key = stream.peer_key();
   const std::string pin = path::join(str(options_.at("pki_dir")), "minion_master.pub");
-  const bool is_pinned = host::lstat_of(pin).has_value();
-  if (is_pinned && !key.is(host::read_file(pin))) {
+  const bool has_pin = host::lstat_of(pin).has_value(), is_pinned = has_pin && key.is(host::read_file(pin));
+  if (options_.at("verify_master_pubkey_sign").truthy()) {
+    if (!is_pinned || options_.at("always_verify_signature").truthy()) check_signature(key, verdict);
+  } else if (has_pin && !is_pinned) {
     throw NotAdmitted(
         "impostor",
         fmt::format("The master's key is not the one in {}. If it was changed on purpose, remove that file", pin));

@@ -9,9 +9,6 @@ namespace brine {
 // In the order in which to try them.
 std::vector<net::Address> master_addresses(const Dict& options);
 
-// Where the daemon with this id, key and masters takes requests from jobs on its machine.
-std::string minion_socket_path(const Dict& options);
-
 // The master answered, and the two cannot work together until a person acts.
 struct NotAdmitted : Error {
   NotAdmitted(std::string_view master_said, std::string why)
@@ -26,11 +23,13 @@ class Credentials {
   explicit Credentials(const Dict& options);
 
   // Starts to connect, and asks to be let in.
-  net::Stream approach(const net::Address& master, size_t attempt) const;
+  net::Stream approach(const net::Address& master, size_t attempt);
   // Takes the master's first message. Throws NotAdmitted. A master's key is pinned when it first admits the minion.
   void check_admission(const net::Stream& stream, const net::Message& verdict) const;
 
  private:
+  void check_signature(const net::Key& key, const net::Message& verdict) const;
+
   const Dict& options_;
   net::Tls tls_;
   std::string introduction_;

@@ -14,9 +14,12 @@
 #include "engine/run_lock.h"
 #include "fleet/names.h"
 #include "fleet/outbox.h"
+#include "host/files.h"
 #include "minion/process.h"
 #include "minion/relay.h"
 #include "minion/remote_job.h"
+#include "minion/sentry.h"
+#include "value/order.h"
 
 namespace brine {
 namespace {
@@ -52,9 +55,12 @@ class Daemon {
     child_ended_.on_signal(SIGCHLD);
     if (options.get("mine_enabled").truthy())
       mine_timer_.every(std::max(60 * options.at("mine_interval").as_float(), 0.1));
+    if (const double minutes = options.at("grains_refresh_every").as_float(); minutes > 0)
+      grains_timer_.every(60 * minutes);
   }
 
   int exit_status() const { return exit_status_; }
+  bool wants_restart() const { return wants_restart_; }
 
  private:
   // What the daemon knows of the connection that an uplink has now.
@@ -81,6 +87,21 @@ class Daemon {
                                            std::bind_front(&Daemon::take, this), lost, rejected});
   }
 
+  std::optional<Value> obey(const net::Message& request) {
+    if (request.is("pid")) return getpid();
+    if (request.is("restart")) {
+      wants_restart_ = true;
+      stop_.after(0);
+    } else if (request.is("beacons")) {
+      // Without its pillar, a job knows only some of them.
+      if (!request.head.get("is_partial").truthy() || !sentry_.is_on_duty())
+        sentry_.assign(request.dict("beacons"), request.head.get("reload").truthy());
+    } else {
+      return std::nullopt;
+    }
+    return true;
+  }
+
   // A job's requests and its return go to the master that sent it, unless that is no longer in the config.
   Uplink* route(const Value& master) {
     const auto own = std::ranges::find_if(uplinks_, [&](const Uplink& uplink) { return uplink.serves(master); });
@@ -103,7 +124,10 @@ class Daemon {
   void attend(Uplink& uplink) {
     List job_ids;
     for (const Value& job : outbox_.running()) job_ids.push_back(job.as_dict().at("jid"));
-    uplink.send({{{"op", "attend"}, {"jobs", job_ids}, {"heartbeat", uplink.heartbeat()}}});
+    uplink.send({{{"op", "attend"},
+                  {"jobs", job_ids},
+                  {"heartbeat", uplink.heartbeat()},
+                  {"start_event_grains", Value::list_of(to_strings(options_.at("start_event_grains")))}}});
     if (const std::optional<Dict> job = std::exchange(has_attended_, true) ? std::nullopt : startup_job(options_))
       start(uplink, *job, {});
   }
@@ -139,6 +163,7 @@ class Daemon {
         session.reporter = 0;
         if (session.report_deadline.is_timing()) session.report_deadline.after(0);
       }
+      sentry_.note_ended(child);
       const auto ended = children_.extract(child);
       // It could not even write to the outbox, so this is all that there is to tell.
       if (Uplink* uplink =
@@ -176,28 +201,45 @@ class Daemon {
     }
   }
 
+  void report_to_all() {
+    for (auto& [uplink, session] : sessions_) report(*uplink, session);
+  }
+
   void settle() {
     outbox_.sync();
     malloc_trim(0);
   }
 
   const Dict& options_;
-  const Credentials credentials_;
+  Credentials credentials_;
   const fleet::Outbox outbox_;
-  Relay relay_{options_, std::bind_front(&Daemon::route, this)};
+  Relay relay_{options_, std::bind_front(&Daemon::route, this), std::bind_front(&Daemon::obey, this)};
+  Sentry sentry_{options_};
   std::list<Uplink> uplinks_;
   std::map<Uplink*, Session> sessions_;
   std::map<pid_t, Dict> children_;  // Their jobs.
   std::deque<std::string> recent_;  // A job that comes twice runs once.
   bool has_attended_ = false;
+  bool wants_restart_ = false;
   int exit_status_ = 0;
   net::Watcher child_ended_{[this] { collect_children(); }};
   net::Watcher sweep_{[this] { sweep(); }};
   net::Watcher sync_{[this] { settle(); }};
-  net::Watcher mine_timer_{[this] {
-    for (auto& [uplink, session] : sessions_) report(*uplink, session);
-  }};
+  net::Watcher mine_timer_{[this] { report_to_all(); }};
+  net::Watcher grains_timer_{[this] { report_to_all(); }};
+  net::Watcher stop_{net::stop_loop};
 };
+
+// By the path that it was started with, which after an upgrade leads to the new program.
+[[noreturn]] void start_again() {
+  const std::string line = host::read_file("/proc/self/cmdline");
+  std::vector<char*> argv;
+  for (size_t start = 0; start < line.size(); start = line.find('\0', start) + 1)
+    argv.push_back(const_cast<char*>(&line[start]));
+  argv.push_back(nullptr);
+  execvp(argv[0], argv.data());
+  fail_errno(argv[0]);
+}
 
 }  // namespace
 
@@ -205,10 +247,13 @@ int run_minion(Dict options, const std::function<void()>& when_ready) {
   refuse_unsupported_options(options, Use::WithMaster);
   refuse_unsupported_options(options, Use::MinionDaemon);
   become_user(options);
-  Daemon daemon(options);
-  when_ready();
-  net::run_loop();
-  return daemon.exit_status();
+  {
+    Daemon daemon(options);
+    when_ready();
+    net::run_loop();
+    if (!daemon.wants_restart()) return daemon.exit_status();
+  }
+  start_again();
 }
 
 }  // namespace brine

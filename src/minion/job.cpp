@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/log.h"
+#include "base/time.h"
 #include "grains/grains.h"
 #include "minion/master_link.h"
+#include "modules/arguments.h"
 #include "modules/modules.h"
 #include "modules/sdb.h"
 #include "pillar/pillar.h"
@@ -17,6 +20,24 @@
 #include "value/order.h"
 
 namespace brine {
+
+namespace {
+
+// Salt's executors. `splay` waits for a time that is fixed for each minion, so that a fleet spreads out.
+void run_executors(const Context& context, const Dict& job) {
+  for (const std::string& name : comma_list(job.get("module_executors", context.option("module_executors")))) {
+    if (name == "direct_call") return;
+    if (name != "splay") fail(Fault::Unsupported, "Brine does not support the executor '{}'", name);
+    const Value own = job.get("executor_opts");
+    const Value usual = context.opts.as_dict().get("splaytime", 300);
+    const double most = (own.truthy() ? own.as_dict().get("splaytime", usual) : usual).as_float();
+    if (!(most > 0)) fail(Fault::Invocation, "splaytime must be a positive integer");
+    const int64_t draw = *parse_int(hex_digest("sha256", str(context.option("id"))).substr(0, 4), 16);
+    sleep_seconds(most * static_cast<double>(draw) / 0x10000);
+  }
+}
+
+}  // namespace
 
 Job::Job(Dict options, std::unique_ptr<Master> master, const Value& grains)
     : master_(std::move(master)),
@@ -67,9 +88,13 @@ void Job::finish() {
   }
 }
 
+std::unique_ptr<Master> link_to_master(const Dict& options, const std::optional<std::string>& origin) {
+  return std::make_unique<MasterLink>(options, origin);
+}
+
 std::unique_ptr<Master> master_for(const Dict& options, const std::optional<std::string>& origin) {
   if (options.get("file_client") == "local" || options.get("master_type") == "disable") return nullptr;
-  return std::make_unique<MasterLink>(options, origin);
+  return link_to_master(options, origin);
 }
 
 std::string usage_of(Context& context, const std::string& function) {
@@ -88,6 +113,7 @@ Result invoke(Context& context, const std::string& function, CallArgs args, cons
   } else if (record.signature().position_of("__pub_jid")) {
     args.keywords.set("__pub_jid", job.at("jid"));
   }
+  if (kind == Plugin::Module) run_executors(context, job);
   context.retcode() = 0;
   result.returned = context.call(kind, function, std::move(args));
   const auto denies = [&](std::string_view key) {

@@ -32,6 +32,8 @@ class Job {
   std::unique_ptr<Extensions> extensions_;
 };
 
+// Even if the options say to take files and pillar from this machine.
+std::unique_ptr<Master> link_to_master(const Dict& options, const std::optional<std::string>& origin = {});
 // The link that the options call for. Null if they say to run without a master.
 std::unique_ptr<Master> master_for(const Dict& options, const std::optional<std::string>& origin = {});
 

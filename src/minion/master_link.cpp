@@ -6,8 +6,10 @@
 #include "base/time.h"
 #include "config/options.h"
 #include "fleet/answers.h"
+#include "fleet/client.h"
 #include "net/watcher.h"
 #include "pillar/pillar.h"
+#include "value/nested.h"
 
 namespace brine {
 namespace {
@@ -17,7 +19,8 @@ constexpr double kHandshakeSeconds = 5;
 constexpr double kAnswerSeconds = 660;
 
 bool may_repeat(std::string_view operation) {
-  return operation != "peer_publish" && operation != "peer_run" && operation != "event";
+  return operation != "peer_publish" && operation != "peer_run" && operation != "event" && operation != "beacon" &&
+         operation != "revoke";
 }
 
 net::Message await(net::Stream& stream, double seconds) {
@@ -60,7 +63,8 @@ void MasterLink::connect_directly() {
 void MasterLink::connect(bool through_daemon) {
   owner_ = getpid();
   stream_.reset();
-  if (host::Descriptor daemon = through_daemon ? net::connect_to(minion_socket_path(options_)) : host::Descriptor()) {
+  if (host::Descriptor daemon =
+          through_daemon ? net::connect_to(fleet::minion_socket_path(options_)) : host::Descriptor()) {
     stream_.emplace(std::move(daemon));
   } else {
     connect_directly();
@@ -83,6 +87,14 @@ net::Message MasterLink::exchange(const net::Message& request) {
 }
 
 Value MasterLink::ask(std::string_view operation, Dict fields, const Value& data) {
+  if (const Value chosen = fields.take("via_master").value_or(Value()); chosen.truthy()) {
+    for (const net::Address& master : master_addresses(options_)) {
+      if (chosen == master.host || chosen == master.text())
+        return MasterLink(merge(options_, {{"master", master.text()}})).ask(operation, std::move(fields), data);
+    }
+    fail(Fault::Invocation, "Could not find match for {} in list of configured masters {}", chosen,
+         options_.at("master"));
+  }
   // The master matches targets against the usual pillar, and not one that a job asks for from another environment.
   if (operation == "pillar") fields.set("is_usual", Value(fields) == Value(pillar_environments(options_)));
   fields.update({{"op", operation}, {"via", origin_}});

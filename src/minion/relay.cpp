@@ -1,5 +1,7 @@
 #include "minion/relay.h"
 
+#include "fleet/answers.h"
+#include "fleet/client.h"
 #include "host/files.h"
 #include "host/path.h"
 
@@ -13,9 +15,11 @@ host::Descriptor listen_privately(const std::string& path) {
 
 }  // namespace
 
-Relay::Relay(const Dict& options, std::function<Uplink*(const Value&)> route)
-    : path_(minion_socket_path(options)),
+Relay::Relay(const Dict& options, std::function<Uplink*(const Value&)> route,
+             std::function<std::optional<Value>(const net::Message&)> obey)
+    : path_(fleet::minion_socket_path(options)),
       route_(std::move(route)),
+      obey_(std::move(obey)),
       listener_(listen_privately(path_), std::bind_front(&Relay::accept, this)) {}
 
 Relay::~Relay() { unlink(path_.c_str()); }
@@ -27,8 +31,20 @@ void Relay::accept(host::Descriptor socket) {
                                          [this, reference](const std::string&) { callers_.erase(reference); });
 }
 
+std::optional<Value> Relay::answer_here(Caller& caller, const net::Message& request) {
+  if (request.is("subscribe")) return caller.is_subscriber = true;
+  if (!request.is("fire")) return obey_(request);
+  const net::Message event = fleet::event_message(request.text("tag"), request.dict("data"));
+  for (auto& [reference, other] : callers_) {
+    if (other.is_subscriber) other.connection->send(event);
+  }
+  return true;
+}
+
 void Relay::forward(int64_t reference, net::Message request) {
   Caller& caller = callers_.at(reference);
+  if (const std::optional<Value> answer = answer_here(caller, request))
+    return caller.connection->send(fleet::answer_with(*answer));
   Uplink* uplink = route_(request.head.get("via"));
   caller.awaits = uplink;
   if (!uplink) return caller.connection->send({{{"op", "no_master"}}});

@@ -9,8 +9,8 @@
 #include "grains/grains.h"
 #include "minion/job.h"
 #include "modules/arguments.h"
+#include "modules/daemon.h"
 #include "modules/ret.h"
-#include "value/nested.h"
 #include "value/order.h"
 
 namespace brine {
@@ -93,7 +93,9 @@ net::Message perform(const Dict& options, const std::string& origin, const Dict&
   Dict record{{"jid", job.at("jid")},          {"id", context.option("id")}, {"fun", job.at("fun")},
               {"fun_args", job.at("arg")},     {"return", result.returned},  {"retcode", result.retcode},
               {"success", result.retcode == 0}};
-  if (job.contains("metadata")) record.set("metadata", job.at("metadata"));
+  for (const std::string_view key : {"metadata", "ret_config", "ret_kwargs"}) {
+    if (job.contains(key)) record.set(key, job.at(key));
+  }
   if (!hand_on_job(context, returners, record) && result.retcode == 0) result.retcode = 1;
   work.finish();
   try {
@@ -122,17 +124,12 @@ void run_remote_job(const Dict& options, const std::string& origin, const Dict& 
 void report_to_master(const Dict& options, const std::string& origin) {
   Job work(options, master_for(options, origin));
   Context& context = work.context();
-  if (!context.master) {
-    master_for(merge(options, {{"file_client", "remote"}}), origin)
-        ->ask("grains", {}, Dict{{"grains", context.grains}});
-    return;
-  }
   // Asking for the pillar takes the grains to the master.
-  for (const std::string_view feature : {"schedule", "beacons"}) {
-    if (context.pillar.as_dict().get(feature).truthy())
-      log::error("Brine does not support the '{}' that the pillar sets", feature);
-  }
-  if (context.option("mine_enabled").truthy()) context.call("mine.update");
+  if (!context.master) link_to_master(options, origin)->ask("grains", {}, Dict{{"grains", context.grains}});
+  if (context.pillar.as_dict().get("schedule").truthy())
+    log::error("Brine does not support the 'schedule' that the pillar sets");
+  if (context.master && context.option("mine_enabled").truthy()) context.call("mine.update");
+  hand_beacons_to_daemon(context, /*reload=*/false);
   work.finish();
 }
 

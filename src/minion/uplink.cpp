@@ -20,8 +20,7 @@ double random_fraction() {
 
 }  // namespace
 
-Uplink::Uplink(const Dict& options, const Credentials& credentials, std::vector<net::Address> masters,
-               Handlers handlers)
+Uplink::Uplink(const Dict& options, Credentials& credentials, std::vector<net::Address> masters, Handlers handlers)
     : options_(options), credentials_(credentials), masters_(std::move(masters)), handlers_(std::move(handlers)) {
   retry_.after(random_fraction() * options.at("random_startup_delay").as_float());
 }
@@ -70,16 +69,36 @@ void Uplink::take(net::Message message) {
   last_complaint_.clear();
   connection_->set_patience(3 * heartbeat());
   pulse_.every(heartbeat());
+  const double pause = options_.at("master_failback_interval").as_float();
+  if (current_ != 0 && options_.at("master_failback").truthy()) failback_.every(pause > 0 ? pause : heartbeat());
   handlers_.admitted(*this, message.head.get("is_known").truthy());
+}
+
+// The present master is kept until the first has shown that it would admit the minion.
+void Uplink::probe_first_master() {
+  const auto judge = [this](const net::Message& verdict) {
+    credentials_.check_admission(probe_->stream(), verdict);
+    probe_->end("it is back");
+    if (!is_admitted_ || current_ == 0) return;
+    is_failing_back_ = true;
+    connection_->end("the first master is back");
+  };
+  try {
+    probe_.emplace(credentials_.approach(masters_.front(), probes_++), judge,
+                   [this](const std::string&) { probe_.reset(); });
+  } catch (const Error& error) {
+    log::debug("The first master is not back: {}", error.message());
+  }
 }
 
 void Uplink::end(const std::string& why) {
   connection_.reset();
   pulse_.stop();
+  failback_.stop();
   if (!refused_at_ && std::exchange(last_complaint_, why) != why)
     log::warning("No connection to the master {}: {}", master(), why);
   if (std::exchange(is_admitted_, false)) handlers_.lost(*this);
-  current_ = (current_ + 1) % masters_.size();
+  current_ = std::exchange(is_failing_back_, false) ? 0 : (current_ + 1) % masters_.size();
   const auto rounds = static_cast<int>(std::min<size_t>(attempts_++ / masters_.size(), 10));
   // At random, so that a fleet does not come back all at once.
   const double ceiling =

@@ -16,7 +16,7 @@ class Uplink {
     std::function<void(const std::string& why)> rejected;
   };
 
-  Uplink(const Dict& options, const Credentials& credentials, std::vector<net::Address> masters, Handlers handlers);
+  Uplink(const Dict& options, Credentials& credentials, std::vector<net::Address> masters, Handlers handlers);
 
   std::string master() const { return masters_[current_].text(); }
   bool serves(const Value& master) const;
@@ -28,19 +28,24 @@ class Uplink {
  private:
   void connect();
   void take(net::Message message);
+  void probe_first_master();
   void end(const std::string& why);
 
   const Dict& options_;
-  const Credentials& credentials_;
+  Credentials& credentials_;
   std::vector<net::Address> masters_;
   Handlers handlers_;
   size_t current_ = 0;
   size_t attempts_ = 0;  // Since it was last admitted.
   std::optional<net::Connection> connection_;
+  std::optional<net::Connection> probe_;
+  size_t probes_ = 0;
   bool is_admitted_ = false;
+  bool is_failing_back_ = false;
   std::optional<double> refused_at_;
   std::string last_complaint_;
   net::Watcher retry_{[this] { connect(); }};
+  net::Watcher failback_{[this] { probe_first_master(); }};
   net::Watcher pulse_{[this] { send({{{"op", "ping"}}}); }};
 };
 

@@ -5,9 +5,11 @@
 #include "base/log.h"
 #include "base/regex.h"
 #include "base/utf8.h"
+#include "func/master.h"
 #include "func/registry.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/tree.h"
 #include "modules/arguments.h"
 #include "modules/file/fetch.h"
 #include "sls/catalogue.h"
@@ -250,6 +252,64 @@ Value is_cached(Context& context, const Args& args) {
   return copy != source && host::is_file(copy) ? copy : "";
 }
 
+Value cache_local_file(Context& context, const Args& args) {
+  const std::string source = path::absolute(args.text("path"));
+  if (!host::is_file(source)) return "";
+  const std::string copy = path::join(str(context.option("cachedir")), "localfiles") + source;
+  copy_to_cache(source, copy);
+  return copy;
+}
+
+Strings files_below(const std::string& folder) {
+  Strings files;
+  for (const host::TreeEntry& entry :
+       host::is_directory(folder) ? host::list_tree(folder) : std::vector<host::TreeEntry>()) {
+    if (host::is_file(entry.path)) files.push_back(entry.path);
+  }
+  return files;
+}
+
+Value list_cached(Context& context, const Args& args) {
+  Strings files = files_below(cache_path(context, "salt://", saltenv_of(context, args)));
+  for (std::string& file : files_below(path::join(str(context.option("cachedir")), "localfiles")))
+    files.push_back(std::move(file));
+  return Value::list_of(files);
+}
+
+void upload(Context& context, const std::string& file, const std::string& name) {
+  constexpr size_t kPieceSize = 512 << 10;
+  for (off_t offset = 0;; offset += kPieceSize) {
+    const std::string piece = host::read_part(file, offset, kPieceSize);
+    const bool is_last = piece.size() < kPieceSize;
+    master_of(context).ask("upload", {{"path", name}, {"offset", offset}, {"is_last", is_last}}, Value::bytes(piece));
+    if (is_last) return;
+  }
+}
+
+std::string absolute_path(const Args& args) {
+  if (!path::is_absolute(args.text("path"))) Args::reject("path", "The path must be absolute");
+  return path::normalize(args.text("path"));
+}
+
+Value push(Context& context, const Args& args) {
+  const std::string file = args.flag("keep_symlinks") ? absolute_path(args) : path::resolve(absolute_path(args));
+  upload(context, file, args.optional_text("upload_path").value_or(file));
+  if (args.flag("remove_source")) host::remove_all(file);
+  return true;
+}
+
+Value push_folder(Context& context, const Args& args) {
+  const std::string folder = path::resolve(absolute_path(args));
+  Strings files = host::is_file(folder) ? Strings{folder} : files_below(folder);
+  std::erase_if(files, [&](const std::string& file) {
+    return args.flag("glob") && !glob_match(args.text("glob"), path::basename(file));
+  });
+  for (const std::string& file : files)
+    upload(context, file, args.optional_text("upload_path").value_or(folder) + file.substr(folder.size()));
+  return !files.empty();
+}
+
+constexpr Param kUploadPath = {"upload_path=None", "Its path there, if not the same."};
 constexpr Param kPath = {"path", "A salt://, file://, http:// or https:// URL, or a local path."};
 constexpr Param kFolder = {"path", "A salt:// URL of a folder."};
 constexpr Param kDest = {"dest", "Where to put it."};
@@ -315,6 +375,19 @@ constexpr FunctionDef kFunctions[] = {
      [](Context& context, const Args& args) {
        return cache_folder(context, {"", saltenv_of(context, args)}, [](const std::string&) { return true; });
      }},
+    {"cp.cache_local_file", "Copy a file of this machine to the cache.", {{"path", "The file."}}, cache_local_file},
+    {"cp.list_minion", "The files in the cache.", {kSaltenv}, list_cached},
+    {"cp.push",
+     "Copy a file to `cachedir`/minions/ID/files on the master, if its `file_recv` is set.",
+     {{"path", "The file."},
+      {"keep_symlinks=False", "Name it as given, not as its links lead."},
+      kUploadPath,
+      {"remove_source=False", "Delete it afterwards."}},
+     push},
+    {"cp.push_dir",
+     "The same for a folder.",
+     {{"path", "The folder."}, {"glob=None", "Only files whose names match."}, kUploadPath},
+     push_folder},
     {"cp.cache_dest", "Where a file would be cached.", {{"url", kPath.doc}, kSaltenv}, cache_dest},
     {"cp.is_cached", "The path of a file in the cache, or an empty string.", {kPath, kSaltenv}, is_cached},
     {"cp.hash_file", "The hash of a file, by `hash_type`.", {kPath, kSaltenv}, hash_file},

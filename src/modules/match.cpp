@@ -95,6 +95,14 @@ constexpr FunctionDef kFunctions[] = {
      "Whether a pillar value matches a regular expression.",
      {kTarget, kDelimiter},
      [](Context& context, const Args& args) { return Value(matches(context, args, "pillar_pcre", args["tgt"])); }},
+    {"match.data",
+     "Whether a value of the data module matches a glob.",
+     {kTarget},
+     [](Context& context, const Args& args) {
+       Context stored = context;
+       stored.grains = context.call("data.load");
+       return Value(matches(stored, args, "grain", args["tgt"]));
+     }},
     {"match.filter_by",
      "The first entry of a table whose key targets the minion.",
      {{"lookup", "The table."},

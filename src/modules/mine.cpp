@@ -112,7 +112,51 @@ Value get(Context& context, const Args& args) {
   return found;
 }
 
+Strings addresses_of_host(Context& context, const Dict& host, const Args& args) {
+  const Strings interfaces = to_strings(args["interfaces"]), subnets = to_strings(args["cidrs"]);
+  const Value all = host.get("interfaces", Dict());
+  Strings found;
+  for (const auto& [name, interface] : all.as_dict()) {
+    if (!interfaces.empty() && !std::ranges::count(interfaces, str(name))) continue;
+    for (const Value& entry : listify(interface.as_dict().get("inet")))
+      found.push_back(str(entry.as_dict().at("address")));
+  }
+  std::erase_if(found, [&](const std::string& address) {
+    return !subnets.empty() && std::ranges::none_of(subnets, [&](const std::string& subnet) {
+      return context.call("network.ip_in_subnet", {address, subnet}).truthy();
+    });
+  });
+  return found;
+}
+
+Value published_ports(Context& context, const Args& args) {
+  Dict images;
+  const Value mine = context.call("mine.get", {"*", "docker.ps"});
+  for (const auto& [minion, containers] : mine.as_dict()) {
+    const Strings own = addresses_of_host(context, containers.as_dict().take("host").value_or(Dict()).as_dict(), args);
+    for (const auto& [id, container] : containers.as_dict()) {
+      Dict& image = images.ensure(container.as_dict().at("Image"), Dict()).as_dict();
+      for (const Value& entry : listify(container.as_dict().get("Ports"))) {
+        const Dict& port = entry.as_dict();
+        for (const std::string& address : port.get("IP") == "0.0.0.0" ? own : to_strings(port.get("IP"))) {
+          const Value place = fmt::format("{}:{}", address, port.at("PublicPort"));
+          const Value item = args.flag("with_container_id") ? Value::tuple({place, id}) : place;
+          List& places = image.ensure("ipv4", Dict()).as_dict().ensure(port.at("PrivatePort"), List()).as_list();
+          if (!std::ranges::count(places, item)) places.push_back(item);
+        }
+      }
+    }
+  }
+  return images;
+}
+
 constexpr FunctionDef kFunctions[] = {
+    {"mine.get_docker",
+     "Where each image's ports are published, from the `docker.ps` that minions have put in the mine.",
+     {{"interfaces=None", "Only the hosts' addresses on these interfaces."},
+      {"cidrs=None", "Only those in these subnets."},
+      {"with_container_id=False", "Pair each address with its container's id."}},
+     published_ports},
     {"mine.get",
      "What the targets have put in the mine, by minion. Without a master, only this minion can match.",
      {{"tgt", "The targets."},

@@ -7,8 +7,10 @@ namespace brine {
 // Data and state runs.
 void add_config_functions(Registry& registry);
 void add_cp_functions(Registry& registry);
+void add_daemon_functions(Registry& registry);
 void add_data_functions(Registry& registry);
 void add_defaults_functions(Registry& registry);
+void add_event_functions(Registry& registry);
 void add_mine_functions(Registry& registry);
 void add_publish_functions(Registry& registry);
 void add_ret_functions(Registry& registry);
@@ -23,6 +25,7 @@ void add_saltutil_functions(Registry& registry);
 void add_sync_functions(Registry& registry);
 void add_slsutil_functions(Registry& registry);
 void add_state_request_functions(Registry& registry);
+void add_state_pause_functions(Registry& registry);
 void add_state_run_functions(Registry& registry);
 void add_state_show_functions(Registry& registry);
 void add_sys_functions(Registry& registry);
@@ -51,8 +54,10 @@ void add_modules(Registry& registry) {
   // Data and state runs.
   add_config_functions(registry);
   add_cp_functions(registry);
+  add_daemon_functions(registry);
   add_data_functions(registry);
   add_defaults_functions(registry);
+  add_event_functions(registry);
   add_mine_functions(registry);
   add_publish_functions(registry);
   add_ret_functions(registry);
@@ -67,6 +72,7 @@ void add_modules(Registry& registry) {
   add_sync_functions(registry);
   add_slsutil_functions(registry);
   add_state_request_functions(registry);
+  add_state_pause_functions(registry);
   add_state_run_functions(registry);
   add_state_show_functions(registry);
   add_sys_functions(registry);

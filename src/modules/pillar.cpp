@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "codec/yaml.h"
 #include "func/registry.h"
 #include "modules/lookup_table.h"
 #include "roots/local_roots.h"
@@ -59,6 +60,12 @@ Value items(Context& context, const Args& args) {
   const Value pillar = pillar_for(context, args, pillar_overrides(context, args));
   if (pillar.as_dict().contains("_errors")) context.retcode() = 1;
   return args.rest().empty() ? pillar.as_dict() : pick(pillar, args.rest(), "", ":");
+}
+
+Value with_external(Context& context, const Args& args) {
+  const Value source = args["external"].is_str() ? yaml::load(args.text("external")) : args["external"];
+  if (!source.is_dict()) Args::reject("external", "'external' must be a mapping, as an entry of ext_pillar is");
+  return compile_pillar(context, args.flag("pillar") ? args["pillar"].as_dict() : Dict(), source.as_dict());
 }
 
 Value obfuscated(const Value& value) {
@@ -135,6 +142,10 @@ constexpr FunctionDef kFunctions[] = {
       kSaltenv,
       kUnmask},
      item},
+    {"pillar.ext",
+     "The pillar, with one more external source that `on_demand_ext_pillar` allows.",
+     {{"external", "As an entry of `ext_pillar`."}, kItemsParams[1], kUnmask},
+     with_external},
     {"pillar.raw", "The whole pillar, or one top-level key.", {{"key=None", "That key."}, kUnmask}, raw},
     {"pillar.keys", "The keys of a mapping in the pillar.", {kKey, kDelimiter, kUnmask}, keys},
     {"pillar.file_exists",

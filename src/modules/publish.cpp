@@ -1,7 +1,11 @@
 // Functions by which a minion asks its master to act, and those that reach the master's own abilities.
+#include "codec/json.h"
+#include "engine/run_lock.h"
 #include "fleet/job_format.h"
 #include "func/master.h"
 #include "func/registry.h"
+#include "host/files.h"
+#include "host/path.h"
 #include "host/process.h"
 #include "modules/arguments.h"
 #include "net/message.h"
@@ -9,11 +13,6 @@
 
 namespace brine {
 namespace {
-
-Master& master_of(const Context& context) {
-  if (!context.master) fail(Fault::Command, "This needs a master, and the job runs without one");
-  return *context.master;
-}
 
 List arguments_in(const Args& args) { return fleet::job_arguments(fleet::parse_arguments(listify(args["arg"]))); }
 
@@ -23,8 +22,10 @@ Value publish(Context& context, const Args& args) {
                  {"fun", args.text("fun")},
                  {"arg", arguments_in(args)},
                  {"ret", args["returner"]}};
-  const Value packed = master_of(context).ask(
-      "peer_publish", {{"job", job}, {"milliseconds", static_cast<int64_t>(1000 * args.number("timeout"))}});
+  const Value packed =
+      master_of(context).ask("peer_publish", {{"job", job},
+                                              {"via_master", args["via_master"]},
+                                              {"milliseconds", static_cast<int64_t>(1000 * args.number("timeout"))}});
   return net::unpack_each(sorted_by_key(packed.as_dict()));
 }
 
@@ -34,51 +35,50 @@ Value full_data(Context& context, const Args& args) {
   return returns;
 }
 
-Value fire(Context& context, const std::string& tag, const Value& data) {
-  return master_of(context).ask("event", {{"tag", tag}, {"data", data}});
-}
-
-Value send_event(Context& context, const Args& args) {
-  Dict data, variables;
-  for (const auto& [name, value] : host::environment()) variables.set(name, value);
-  const auto include = [&](std::string_view parameter, std::string_view key, const Value& all) {
-    Dict some;
-    for (const Value& name : args[parameter].is_list() ? args[parameter].as_list() : List()) {
-      if (all.as_dict().contains(name)) some.set(name, all.as_dict().at(name));
-    }
-    if (args.flag(parameter)) data.set(key, args[parameter].is_list() ? Value(some) : all);
-  };
-  include("with_env", "environ", variables);
-  include("with_grains", "grains", context.grains);
-  include("with_pillar", "pillar", context.pillar);
-  if (args.flag("with_env_opts"))
-    data.update({{"saltenv", context.option("saltenv")}, {"pillarenv", context.option("pillarenv")}});
-  data.update(user_keywords(args.extra()));
-  if (args["data"].is_dict()) data.update(args["data"].as_dict());
-  return fire(context, args.text("tag"), data);
+// On a minion, that of the master on the same machine, which runs it as its own user.
+Value run_on_master(Context& context, const std::string& runner, CallArgs call) {
+  if (is_on_master(context)) return context.call(Plugin::Runner, runner, std::move(call));
+  // Each as JSON, on standard input, so that it keeps its type and stays out of the list of processes.
+  Strings words{"--", runner};
+  for (const Value& argument : fleet::job_arguments(std::move(call)))
+    words.push_back(replace_all(json::dump(argument), "#", "\\u0023"));
+  const host::Finished done =
+      host::run({.argv = {path::join(path::dirname(host::read_link("/proc/self/exe")), "brine-run"), "--out=json",
+                          "--args-stdin", "-c", path::dirname(str(context.option("conf_file")))},
+                 .input = join(words, "\n")});
+  if (done.status != 0 && done.out.empty()) fail(Fault::Command, "{}", trim(done.err));
+  context.retcode() = done.status;
+  return done.out.empty() ? Value() : json::load(done.out);
 }
 
 Value call_runner(Context& context, const Args& args) {
   CallArgs call{listify(args["arg"]), user_keywords(args.extra())};
   if (args.flag("kwarg")) call.keywords.update(args["kwarg"].as_dict());
-  return context.call(Plugin::Runner, args.text("name"), std::move(call));
+  if (args.given("saltenv")) call.keywords.set("saltenv", args["saltenv"]);
+  const Value returned = run_on_master(context, args.text("name"), std::move(call));
+  if (!args.flag("full_return")) return returned;
+  return Dict{{"fun", "runner." + args.text("name")},
+              {"jid", args.flag("jid") ? args["jid"] : job_id_of(context)},
+              {"return", returned},
+              {"success", context.retcode() == 0}};
 }
 
-std::optional<std::string> only_on_master(Context& context) {
-  return is_on_master(context) ? std::nullopt
-                               : std::optional<std::string>("it runs only on a master, as in a pillar file");
+Value command_minions(Context& context, const Args& args) {
+  Dict keywords = args.keywords();
+  keywords.erase("ssh");
+  keywords.set("full_return", true);
+  return run_on_master(context, "salt.execute", {{}, user_keywords(keywords)});
 }
 
 constexpr Param kFunction = {"fun", "The function."};
 constexpr Param kArguments = {"arg=None", "Its arguments, as on a command line."};
-constexpr Param kPreload = {"preload=None", "The master sets the event's other fields.", Support::Refused};
 constexpr Param kPublishParams[] = {{"tgt", "The minions."},
                                     kFunction,
                                     kArguments,
                                     {"tgt_type='glob'", "The matcher."},
                                     {"returner=''", "Returners."},
                                     {"timeout=5", "Seconds to wait, at most 600."},
-                                    {"via_master=None", "Another master than the job's own.", Support::Refused}};
+                                    {"via_master=None", "One of the configured masters, if not the job's own."}};
 
 constexpr FunctionDef kFunctions[] = {
     {"publish.publish",
@@ -93,31 +93,27 @@ constexpr FunctionDef kFunctions[] = {
      [](Context& context, const Args& args) {
        return master_of(context).ask("peer_run", {{"fun", args.text("fun")}, {"arg", arguments_in(args)}});
      }},
-    {"event.send",
-     "Fire an event on the master.",
-     {{"tag", "Its tag."},
-      {"data=None", "A mapping."},
-      kPreload,
-      {"with_env=False", "Add the environment variables, or those listed."},
-      {"with_grains=False", "Likewise the grains."},
-      {"with_pillar=False", "Likewise the pillar."},
-      {"with_env_opts=False", "Add saltenv and pillarenv."},
-      {"**kwargs", "More data."}},
-     send_event},
-    {"event.fire_master",
-     "Fire an event on the master, with any data.",
-     {{"data", "The data."}, {"tag", "Its tag."}, kPreload},
-     [](Context& context, const Args& args) { return fire(context, args.text("tag"), args["data"]); }},
-
     {"saltutil.runner",
-     "Call a runner.",
+     "Call a runner, on the master that is on this machine.",
      {{"name", "The runner."},
       {"arg=None", "Its arguments."},
       {"kwarg=None", "Its keywords."},
+      {"full_return=False", "Give the return under `return`, beside `success`."},
+      {"saltenv='base'", "Passed to the runner, if given."},
+      {"jid=None", "The id that a full return has."},
       {"**kwargs", "More keywords."}},
-     call_runner,
-     {},
-     only_on_master},
+     call_runner},
+    {"saltutil.cmd",
+     "Run a function on minions, through the master that is on this machine.",
+     {{"tgt", "The minions."},
+      kFunction,
+      {"arg=None", "Its arguments."},
+      {"timeout=None", "Seconds to wait for a minion that is out of reach."},
+      {"tgt_type='glob'", "The matcher."},
+      {"ret=''", "Returners."},
+      {"kwarg=None", "Its keywords."},
+      {"ssh=False", "Reach them over SSH.", Support::Refused}},
+     command_minions},
 };
 
 }  // namespace

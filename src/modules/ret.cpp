@@ -43,6 +43,7 @@ void require_returners(Context& context, const Strings& names) {
 }
 
 bool send_to_returners(Context& context, const Strings& names, const Dict& job) {
+  context.memo.get<JobBeingReturned>().job = job;
   bool all_sent = true;
   for (const std::string& name : names) {
     try {

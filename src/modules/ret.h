@@ -5,6 +5,11 @@
 
 namespace brine {
 
+// In the memo while returners are being called.
+struct JobBeingReturned {
+  Dict job;
+};
+
 // Fails, before anything has run, if one of the returners does not exist.
 void require_returners(Context& context, const Strings& names);
 

@@ -1,11 +1,16 @@
 // The saltutil functions that show and stop this minion's jobs.
 #include <algorithm>
 #include <csignal>
+#include <ctime>
 
+#include "codec/msgpack.h"
 #include "engine/run_lock.h"
+#include "fleet/names.h"
 #include "fleet/outbox.h"
 #include "func/registry.h"
-#include "host/files.h"
+#include "host/descendants.h"
+#include "host/path.h"
+#include "host/tree.h"
 
 namespace brine {
 namespace {
@@ -32,26 +37,14 @@ Value find_job(Context& context, const Args& args) {
   return Dict();
 }
 
-// The process, then its children, theirs, and so on.
-std::vector<pid_t> family_of(pid_t head) {
-  std::multimap<pid_t, pid_t> children;
-  for (const std::string& name : host::list_directory("/proc")) {
-    const std::string status = is_digits(name) ? host::try_read_file("/proc/" + name + "/stat").value_or("") : "";
-    const Views fields = split_words(std::string_view(status).substr(status.rfind(')') + 1));
-    if (fields.size() > 1) children.emplace(parse_int(fields[1]).value_or(0), parse_int(name).value_or(0));
-  }
-  std::vector<pid_t> family{head};
-  for (size_t next = 0; next < family.size(); ++next) {
-    for (auto [child, end] = children.equal_range(family[next]); child != end; ++child) family.push_back(child->second);
-  }
-  return family;
-}
-
 std::string send_signal(const Value& job, int64_t number) {
   if (!job.truthy()) return "";
   const auto pid = static_cast<pid_t>(field(job, "pid").as_int());
-  // The job first, or it would go on to its next state when its command dies.
-  for (const pid_t process : pid > 1 ? family_of(pid) : std::vector<pid_t>()) kill(process, static_cast<int>(number));
+  // All at once, or the job would go on to its next state when its command dies.
+  const std::vector<pid_t> family = pid > 1 ? host::freeze_family(pid) : std::vector<pid_t>();
+  for (const int signal : {static_cast<int>(number), number == SIGSTOP ? 0 : SIGCONT}) {
+    for (const pid_t process : family) kill(process, signal);
+  }
   return fmt::format("Signal {} sent to job {} at pid {}", number, field(job, "jid"), pid);
 }
 
@@ -67,6 +60,27 @@ Value stop_all(Context& context, const Args& /*args*/) {
   return reports;
 }
 
+std::string job_cache(const Context& context) { return path::join(str(context.option("cachedir")), "minion_jobs"); }
+
+Value find_cached_job(Context& context, const Args& args) {
+  const std::string folder = path::join(job_cache(context), args.text("jid"));
+  if (fleet::is_job_id(args.text("jid")) && host::is_directory(folder))
+    return msgpack::load(host::read_file(folder + "/return.p"));
+  return context.option("cache_jobs").truthy()
+             ? fmt::format("Local jobs cache directory {} not found", folder)
+             : "Local jobs cache directory not found; you may need to enable cache_jobs on this minion";
+}
+
+Value clear_job_cache(Context& context, const Args& args) {
+  const double oldest = static_cast<double>(std::time(nullptr)) - 3600 * args.number("hours");
+  const std::string folder = job_cache(context);
+  if (!host::is_directory(folder)) return true;
+  for (const host::TreeEntry& job : host::list_tree(folder, {.most_depth = 1})) {
+    if (static_cast<double>(job.info.st_mtime) <= oldest) host::remove_all(job.path);
+  }
+  return true;
+}
+
 constexpr Param kJob = {"jid", "The job."};
 
 constexpr FunctionDef kFunctions[] = {
@@ -79,6 +93,11 @@ constexpr FunctionDef kFunctions[] = {
      {{"fun", "A glob."}},
      [](Context& context, const Args& args) { return Value(other_jobs(context, args.text("fun"))); }},
     {"saltutil.find_job", "A job, if it is under way.", {kJob}, find_job},
+    {"saltutil.find_cached_job", "A job that has ended, if the option `cache_jobs` kept it.", {kJob}, find_cached_job},
+    {"saltutil.clear_job_cache",
+     "Drop old jobs that `cache_jobs` kept.",
+     {{"hours=24", "The age from which they go."}},
+     clear_job_cache},
     {"saltutil.signal_job",
      "Send a signal to a job and to the processes that it started.",
      {kJob, {"sig", "The signal's number."}},

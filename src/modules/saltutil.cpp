@@ -1,5 +1,6 @@
 #include "func/registry.h"
 #include "grains/grains.h"
+#include "modules/daemon.h"
 #include "pillar/pillar.h"
 
 namespace brine {
@@ -10,6 +11,7 @@ Value refresh_pillar(Context& context, const Args& /*args*/) {
   // A master matches targets against the grains and pillar of the latest request, so that is made at once.
   context.pillar.as_dict() = context.master ? compile_pillar(context) : deferred_pillar(context).as_dict();
   ++context.changes_made();
+  if (context.master) hand_beacons_to_daemon(context, /*reload=*/false);
   return true;
 }
 
@@ -39,7 +41,23 @@ constexpr FunctionDef kFunctions[] = {
      "Load the site's Python modules again for the rest of the job.",
      {{"**kwargs", "Keywords have no effect."}},
      refresh_modules},
-    {"saltutil.refresh_beacons", "The same as saltutil.refresh_modules.", {}, refresh_modules},
+    {"saltutil.refresh_beacons",
+     "Have the minion's daemon start its beacons again, from their latest modules.",
+     {},
+     [](Context& context, const Args&) -> Value {
+       hand_beacons_to_daemon(context, /*reload=*/true);
+       return true;
+     }},
+    {"saltutil.mmodule",
+     "Call a function with the modules of an environment.",
+     {{"saltenv", "The environment."},
+      {"fun", "The function."},
+      {"*args", "Its arguments."},
+      {"**kwargs", "Its keywords."}},
+     [](Context& context, const Args& args) {
+       if (Extensions* extensions = context.registry.extensions()) extensions->use_environment(args.text("saltenv"));
+       return context.call(args.text("fun"), args.rest(), args.extra());
+     }},
     {"saltutil.refresh_matchers", "The same as saltutil.refresh_modules.", {}, refresh_modules},
 };
 

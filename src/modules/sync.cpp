@@ -21,7 +21,7 @@ constexpr std::string_view kKinds =
     "proxymodules engines thorium serializers matchers resources pillar wrapper";
 
 std::string_view folder_of(std::string_view kind) {
-  return kind == "proxymodules" ? "proxy" : kind == "outputters" ? "output" : kind;
+  return kind == "proxymodules" ? "proxy" : kind == "outputters" ? "output" : kind == "eauth_tokens" ? "tokens" : kind;
 }
 
 // Those named, or else those in which the top file gives this minion something.
@@ -102,6 +102,7 @@ void refresh(Context& context, const Args& args, std::string_view kind) {
   context.call("saltutil.refresh_modules");
   if (kind == "all" || kind == "grains") context.call("saltutil.refresh_grains");
   if (kind == "pillar") context.call("saltutil.refresh_pillar");
+  if (kind == "all" || kind == "beacons") context.call("saltutil.refresh_beacons");
 }
 
 Value sync_one(Context& context, const Args& args) {
@@ -168,7 +169,13 @@ constexpr FunctionDef kFunctions[] = {
      {kSaltenv, kWhitelist, kBlacklist, kRefresh},
      sync_one},
     syncing("saltutil.sync_beacons"),
+    syncing("saltutil.sync_cache"),
     syncing("saltutil.sync_clouds"),
+    syncing("saltutil.sync_eauth_tokens"),
+    syncing("saltutil.sync_fileserver"),
+    syncing("saltutil.sync_queues"),
+    syncing("saltutil.sync_roster"),
+    syncing("saltutil.sync_wheel"),
     syncing("saltutil.sync_engines"),
     syncing("saltutil.sync_executors"),
     syncing("saltutil.sync_grains"),

@@ -92,6 +92,27 @@ Value argspec(Context& context, const Args& args) {
   return specs;
 }
 
+Value state_schemas(Context& context, const Args& args) {
+  List schemas;
+  for (const std::string& name : chosen_names(context, Plugin::State, listify(args["module"]))) {
+    Dict properties;
+    List required;
+    for (const Signature::Named& param : record_of<Plugin::State>(context, name).signature().positional()) {
+      Dict property{{"type", "string"}, {"title", param.name}};
+      param.fallback ? property.set("default", *param.fallback) : required.push_back(param.name);
+      properties.set(param.name, std::move(property));
+    }
+    schemas.emplace_back(Dict{{"$schema", "http://json-schema.org/draft-04/schema#"},
+                              {"title", name},
+                              {"type", "object"},
+                              {"x-ordering", properties.keys()},
+                              {"properties", properties},
+                              {"required", required},
+                              {"additionalProperties", false}});
+  }
+  return schemas;
+}
+
 Value list_renderers(Context& context, const Args& args) {
   Strings names = Renderers::names(context);
   std::erase_if(names, [&](const std::string& name) {
@@ -113,6 +134,15 @@ constexpr FunctionDef kFunctions[] = {
     {"sys.list_state_functions", "List state functions.", {kPatterns}, list_functions<Plugin::State>},
     {"sys.list_modules", "List execution modules.", {kPatterns}, list_modules<Plugin::Module>},
     {"sys.list_state_modules", "List state modules.", {kPatterns}, list_modules<Plugin::State>},
+    {"sys.returner_doc", "Describe returners.", {kPatterns, kUnavailable}, doc<Plugin::Returner>},
+    {"sys.renderer_doc", "Describe the renderers that are modules.", {kPatterns, kUnavailable}, doc<Plugin::Renderer>},
+    {"sys.list_runner_functions", "List runners.", {kPatterns}, list_functions<Plugin::Runner>},
+    {"sys.list_runners", "List the modules of runners.", {kPatterns}, list_modules<Plugin::Runner>},
+    {"sys.list_returner_functions", "List the functions of returners.", {kPatterns}, list_functions<Plugin::Returner>},
+    {"sys.list_returners", "List returners.", {kPatterns}, list_modules<Plugin::Returner>},
+    {"sys.runner_argspec", "The parameters of runners.", {kPattern}, argspec<Plugin::Runner>},
+    {"sys.returner_argspec", "The parameters of the functions of returners.", {kPattern}, argspec<Plugin::Returner>},
+    {"sys.state_schema", "A JSON schema for each state function.", {kPattern}, state_schemas},
     {"sys.list_renderers", "List renderers.", {{"*args", "Globs. With none, all."}}, list_renderers},
     {"sys.argspec", "The parameters of execution functions.", {kPattern}, argspec<Plugin::Module>},
     {"sys.state_argspec", "The parameters of state functions.", {kPattern}, argspec<Plugin::State>},

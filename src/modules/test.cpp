@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "func/registry.h"
 #include "modules/arguments.h"
+#include "modules/versions.h"
 #include "value/order.h"
 
 namespace brine {
@@ -68,6 +69,45 @@ Value provider(Context& context, const Args& args) {
   return context.registry.names(context, Plugin::Module, module).empty() ? "" : renamed.get(module, module);
 }
 
+Value providers(Context& context, const Args& /*args*/) {
+  Dict modules;
+  for (const Value& module : iterate(context.call("sys.list_modules")))
+    modules.set(context.call("test.provider", {module}), module);
+  return modules;
+}
+
+Value timed(const std::function<Value()>& work) {
+  const Clock::time_point start = Clock::now();
+  const Value result = work();
+  return Value::tuple({result, std::chrono::duration<double>(Clock::now() - start).count()});
+}
+
+Value fibonacci(Context&, const Args& args) {
+  constexpr int64_t kLastThatFits = 92;
+  const int64_t position = args.integer("num");
+  if (position < 0 || position > kLastThatFits)
+    Args::reject("num", fmt::format("'num' must be from 0 to {}", kLastThatFits));
+  return timed([&] {
+    int64_t earlier = 1, current = 0;
+    for (int64_t i = 0; i < position; ++i) earlier = std::exchange(current, current + earlier);
+    return current;
+  });
+}
+
+Value collatz(Context&, const Args& args) {
+  if (args.integer("start") < 1) Args::reject("start", "'start' must be positive");
+  return timed([&] {
+    List steps;
+    for (int64_t number = args.integer("start"); number != 1; number = number % 2 == 0 ? number / 2 : 3 * number + 1) {
+      if (number > INT64_MAX / 3 - 1) fail(Fault::Overflow, "The sequence outgrows 64 bits");
+      steps.emplace_back(number);
+    }
+    return steps;
+  });
+}
+
+Value report_versions(Context&, const Args&) { return versions_report(); }
+
 constexpr Param kRest{"*args", "Anything."};
 constexpr Param kKeywords{"**kwargs", "Anything."};
 constexpr std::initializer_list<Param> kHashParams = {
@@ -96,6 +136,24 @@ constexpr FunctionDef kFunctions[] = {
      "The version of Salt that Brine follows.",
      {},
      [](Context&, const Args&) -> Value { return kSaltVersion; }},
+    {"test.versions_information",
+     "The versions of Brine, its libraries and the system.",
+     {},
+     [](Context&, const Args&) -> Value { return all_versions(); }},
+    {"test.versions_report", "The same, as text.", {}, report_versions},
+    {"test.versions", "The same as test.versions_report.", {}, report_versions},
+    {"test.providers", "The modules, by the names that test.provider gives.", {}, providers},
+    {"test.fib",
+     "A Fibonacci number, and the seconds that it took.",
+     {{"num", "Its position, at most 92."}},
+     fibonacci},
+    {"test.collatz", "A Collatz sequence, and the seconds that it took.", {{"start", "Its first number."}}, collatz},
+    {"test.raise_exception",
+     "Fail as a Python exception would.",
+     {{"name", "The exception's name."}, {"*args", "Its message."}},
+     [](Context&, const Args& args) -> Value {
+       fail(Fault::Command, "{}: {}", args["name"], join(to_strings(args.rest()), ", "));
+     }},
     {"test.arg",
      "Return the arguments as they arrived.",
      {kRest, kKeywords},

@@ -17,12 +17,16 @@ namespace {
 
 constexpr int64_t kFewestBits = 2048;
 
+using Digester = std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)>;
+
+const unsigned char* bytes_of(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
+
 // Null if the text is no RSA key of that kind. One that needs a passphrase counts as none.
 EVP_PKEY* from_pem(std::string_view pem, int kind) {
   EVP_PKEY* key = nullptr;
   const std::unique_ptr<OSSL_DECODER_CTX, void (*)(OSSL_DECODER_CTX*)> decoder(
       OSSL_DECODER_CTX_new_for_pkey(&key, "PEM", nullptr, "RSA", kind, nullptr, nullptr), OSSL_DECODER_CTX_free);
-  const auto* bytes = reinterpret_cast<const unsigned char*>(pem.data());
+  const unsigned char* bytes = bytes_of(pem);
   size_t size = pem.size();
   if (!OSSL_DECODER_from_data(decoder.get(), &bytes, &size)) ERR_clear_error();
   return key;
@@ -62,9 +66,46 @@ Key Key::load_or_create(const std::string& folder, const std::string& name, int6
     host::check(flock(lock.get(), LOCK_EX), folder);
     if (!host::exists(stem + ".pem")) create(stem, bits);
   }
-  Key key(from_pem(host::read_file(stem + ".pem"), EVP_PKEY_KEYPAIR));
-  if (!key.get()) fail(Fault::Config, "{}.pem is not an RSA private key, or it needs a passphrase", stem);
+  return load_private(stem + ".pem");
+}
+
+Key Key::load_private(const std::string& path) {
+  Key key(from_pem(host::read_file(path), EVP_PKEY_KEYPAIR));
+  if (!key.get()) fail(Fault::Config, "{} is not an RSA private key, or it needs a passphrase", path);
   return key;
+}
+
+Key Key::load_public(const std::string& path) {
+  Key key(from_pem(host::read_file(path), EVP_PKEY_PUBLIC_KEY));
+  if (!key.get()) fail(Fault::Config, "{} is not an RSA public key", path);
+  return key;
+}
+
+std::string Key::sign(const Key& other) const {
+  const std::string text(trim(other.public_pem()));
+  const Digester digester(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  std::string signature(EVP_PKEY_get_size(get()), '\0');
+  size_t size = signature.size();
+  if (!EVP_DigestSignInit(digester.get(), nullptr, EVP_sha256(), nullptr, get()) ||
+      !EVP_DigestSign(digester.get(), reinterpret_cast<unsigned char*>(signature.data()), &size, bytes_of(text),
+                      text.size()))
+    fail(Fault::Os, "Cannot sign a key: {}", openssl_reason());
+  return signature;
+}
+
+// Salt's versions have made theirs with two other hashes, and with and without the final newline.
+bool Key::has_signed(const Key& other, std::string_view signature) const {
+  const std::string pem = other.public_pem();
+  for (const EVP_MD* algorithm : {EVP_sha256(), EVP_sha224(), EVP_sha1()}) {
+    for (const std::string_view text : {trim(pem), std::string_view(pem)}) {
+      const Digester digester(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+      if (EVP_DigestVerifyInit(digester.get(), nullptr, algorithm, nullptr, get()) == 1 &&
+          EVP_DigestVerify(digester.get(), bytes_of(signature), signature.size(), bytes_of(text), text.size()) == 1)
+        return true;
+      ERR_clear_error();
+    }
+  }
+  return false;
 }
 
 bool Key::is(std::string_view public_pem) const {

@@ -15,6 +15,14 @@ class Key {
   // NAME.pem in the folder. If there is none, makes it and NAME.pub.
   static Key load_or_create(const std::string& folder, const std::string& name, int64_t bits);
 
+  // These two fail with Fault::Config unless the file has such a key.
+  static Key load_private(const std::string& path);
+  static Key load_public(const std::string& path);
+
+  // A signature, by which this key vouches for another.
+  std::string sign(const Key& other) const;
+  bool has_signed(const Key& other, std::string_view signature) const;
+
   // Whether the text is the public half of this key.
   bool is(std::string_view public_pem) const;
   std::string public_pem() const;

@@ -7,9 +7,9 @@
 #include <sys/un.h>
 
 #include <array>
-#include <memory>
 
 #include "base/error.h"
+#include "host/addresses.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "host/umask.h"
@@ -18,17 +18,6 @@ namespace brine::net {
 namespace {
 
 constexpr int kStream = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
-
-using Addresses = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
-
-Addresses resolve(const Address& address) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int status = getaddrinfo(address.host.c_str(), address.port.c_str(), &hints, &found)) {
-    fail(Fault::Os, "{}: {}", address.host, gai_strerror(status));
-  }
-  return {found, freeaddrinfo};
-}
 
 void switch_on(const host::Descriptor& socket, int level, int option) {
   const int on = 1;
@@ -61,7 +50,7 @@ struct LocalAddress {
 }  // namespace
 
 host::Descriptor listen_on(const Address& address) {
-  const Addresses found = resolve(address);
+  const host::Addresses found = host::addresses_for(address.host, address.port);
   host::Descriptor socket = tcp_socket(*found);
   switch_on(socket, SOL_SOCKET, SO_REUSEADDR);
   host::check(bind(socket.get(), found->ai_addr, found->ai_addrlen), address.text());
@@ -85,12 +74,17 @@ host::Descriptor accept_from(const host::Descriptor& listener) {
   return socket;
 }
 
-host::Descriptor start_connecting(const Address& address, size_t attempt) {
-  const Addresses found = resolve(address);
+host::Descriptor start_connecting(const Address& address, size_t attempt, const std::optional<Address>& source) {
+  const host::Addresses found = host::addresses_for(address.host, address.port);
   std::vector<const addrinfo*> all;
   for (const addrinfo* each = found.get(); each; each = each->ai_next) all.push_back(each);
   const addrinfo& chosen = *all.at(attempt % all.size());
   host::Descriptor socket = tcp_socket(chosen);
+  if (source) {
+    const host::Addresses own = host::addresses_for(source->host, source->port, chosen.ai_family);
+    switch_on(socket, SOL_SOCKET, SO_REUSEADDR);
+    host::check(bind(socket.get(), own->ai_addr, own->ai_addrlen), source->text());
+  }
   if (connect(socket.get(), chosen.ai_addr, chosen.ai_addrlen) != 0 && errno != EINPROGRESS) fail_errno(address.text());
   return socket;
 }

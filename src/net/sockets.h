@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 
 #include "host/descriptor.h"
@@ -23,7 +24,7 @@ host::Descriptor listen_on(const std::string& path, mode_t mode);
 host::Descriptor accept_from(const host::Descriptor& listener);
 
 // Returns before it has connected. If the host has several addresses, successive attempts go through them.
-host::Descriptor start_connecting(const Address& address, size_t attempt);
+host::Descriptor start_connecting(const Address& address, size_t attempt, const std::optional<Address>& source = {});
 // None, with errno set, if nothing listens there.
 host::Descriptor connect_to(const std::string& path);
 

@@ -197,6 +197,19 @@ class PillarCompiler {
   std::map<std::pair<std::string, std::string>, Value> own_data_;
 };
 
+Context with_source(Context context, const Dict& on_demand) {
+  if (on_demand.empty()) return context;
+  const Strings allowed = to_strings(context.option("on_demand_ext_pillar"));
+  for (const auto& [name, settings] : on_demand) {
+    if (!std::ranges::count(allowed, str(name)))
+      fail(Fault::Command, "The option 'on_demand_ext_pillar' does not list {}", repr(name));
+  }
+  List sources = listify(context.option("ext_pillar"));
+  sources.emplace_back(on_demand);
+  context.opts = merge(context.opts.as_dict(), {{"ext_pillar", sources}});
+  return context;
+}
+
 }  // namespace
 
 Dict pillar_environments(const Dict& options) {
@@ -204,13 +217,14 @@ Dict pillar_environments(const Dict& options) {
   return {{"saltenv", options.get("saltenv")}, {"pillarenv", options.get(follows_states ? "saltenv" : "pillarenv")}};
 }
 
-Dict compile_pillar(const Context& context, const Dict& overrides) {
-  if (!context.master) return PillarCompiler(context, overrides).compile(overrides);
+Dict compile_pillar(const Context& context, const Dict& overrides, const Dict& on_demand) {
+  if (!context.master) return PillarCompiler(with_source(context, on_demand), overrides).compile(overrides);
   const Dict environments = pillar_environments(context.opts.as_dict());
   try {
-    return std::move(
-        context.master->ask("pillar", environments, Dict{{"grains", context.grains}, {"overrides", overrides}})
-            .as_dict());
+    return std::move(context.master
+                         ->ask("pillar", environments,
+                               Dict{{"grains", context.grains}, {"overrides", overrides}, {"on_demand", on_demand}})
+                         .as_dict());
   } catch (const Error& error) {
     // Not an empty pillar with a note in it, which a template would take for data.
     fail(Fault::Command, "The master gave no pillar: {}", error.message());

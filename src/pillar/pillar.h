@@ -7,8 +7,8 @@ namespace brine {
 
 // Compiles the minion's pillar from pillar_roots and `ext_pillar`, or has its master do so, for the context's
 // pillarenv, and merges `overrides` on top. As in Salt, faults are listed under the key "_errors", and no state runs
-// while it is there.
-Dict compile_pillar(const Context& context, const Dict& overrides = {});
+// while it is there. `on_demand` is one more entry for `ext_pillar`, which `on_demand_ext_pillar` must allow.
+Dict compile_pillar(const Context& context, const Dict& overrides = {}, const Dict& on_demand = {});
 
 // The `saltenv` and `pillarenv` that the options choose.
 Dict pillar_environments(const Dict& options);

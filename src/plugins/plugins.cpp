@@ -16,6 +16,10 @@ void add_sdb_drivers(Registry& registry);
 void add_sql_sources(Registry& registry);
 void add_stack_source(Registry& registry);
 
+// Beacons.
+void add_file_beacons(Registry& registry);
+void add_machine_beacons(Registry& registry);
+
 // Returners.
 void add_carbon_returner(Registry& registry);
 void add_couchdb_returner(Registry& registry);
@@ -34,6 +38,10 @@ void add_plugins(Registry& registry) {
   add_sdb_drivers(registry);
   add_sql_sources(registry);
   add_stack_source(registry);
+
+  // Beacons.
+  add_file_beacons(registry);
+  add_machine_beacons(registry);
 
   // Returners.
   add_carbon_returner(registry);

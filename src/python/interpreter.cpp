@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/regex.h"
+#include "host/descendants.h"
 #include "host/files.h"
 #include "host/path.h"
 
@@ -44,19 +45,6 @@ Trace frames_in(std::string_view dump) {
     return true;
   });
   return trace;
-}
-
-// What a stopped module had started would go on working, and hold the job's output open.
-void kill_descendants(pid_t parent) {
-  for (const std::string& list : host::glob(fmt::format("/proc/{}/task/*/children", parent))) {
-    const std::string children = host::try_read_file(list).value_or("");
-    for (const std::string_view number : split_words(children)) {
-      const auto child = static_cast<pid_t>(*parse_int(number));
-      kill(child, SIGSTOP);
-      kill_descendants(child);
-      kill(child, SIGKILL);
-    }
-  }
 }
 
 struct Starts {
@@ -185,8 +173,10 @@ int Interpreter::reap(int patience_ms) {
 void Interpreter::report_end(bool has_timed_out) {
   if (pid_ == 0) fail(Fault::Command, "Python ended during an inner call");
   if (has_timed_out) {
-    kill(pid_, SIGSTOP);
-    kill_descendants(pid_);
+    // What the module had started would go on working, and hold the job's output open.
+    for (const pid_t process : host::freeze_family(pid_)) {
+      if (process != pid_) kill(process, SIGKILL);
+    }
     kill(pid_, SIGTERM);  // It writes its stack first.
     kill(pid_, SIGCONT);
   }

@@ -131,6 +131,12 @@ constexpr FunctionDef kRunners[] = {
      "The pillar files that the top file gives a minion, by environment.",
      {{"minion=None", "Its id."}, {"saltenv='base'", "It shows every environment.", Support::NoEffect}},
      [](Context& context, const Args& args) { return Value(pillar_top(as_minion(context, args))); }},
+    {"pillar.show_pillar_cache",
+     "The same as cache.pillar.",
+     {{"minion='*'", "A glob."}},
+     [](Context& context, const Args& args) {
+       return context.call(Plugin::Runner, "cache.pillar", {{args["minion"]}});
+     }},
     {"pillar.clear_pillar_cache",
      "Nothing to do: each job's pillar is compiled afresh.",
      {{"minion='*'", "Its id.", Support::NoEffect}},

@@ -1,12 +1,12 @@
 // Runners that ask the minions, or ask the master about them.
 #include <algorithm>
-#include <cstdio>
 
 #include "base/version.h"
-#include "codec/json.h"
 #include "fleet/job_format.h"
 #include "fleet/key_folder.h"
-#include "fleet/names.h"
+#include "host/files.h"
+#include "host/path.h"
+#include "modules/events.h"
 #include "runners/runners.h"
 #include "value/order.h"
 
@@ -55,11 +55,28 @@ Value versions(Context& context, const Args& /*args*/) {
   return groups;
 }
 
+Value regenerate_keys(Context& context, const Args& /*args*/) {
+  List missed;
+  for (const fleet::Outcome& outcome : client_for(context).run({{"tgt", "*"}, {"fun", "saltutil.regen_keys"}})) {
+    if (outcome.retcode != 0) missed.emplace_back(outcome.minion);
+  }
+  const fleet::KeyFolder keys(context.opts.as_dict());
+  for (const std::string_view name : {"master.pem", "master.pub"}) host::remove_all(path::join(keys.root(), name));
+  // Until it is restarted the master holds its old key, which a minion must not be given the chance to pin again.
+  for (const std::string_view group : fleet::kKeyGroups) {
+    for (const std::string& id : keys.ids(group)) keys.remove(group, id);
+  }
+  return fmt::format("The minion and master keys have been deleted. Restart the master, then accept the new keys.{}",
+                     missed.empty() ? "" : fmt::format("\nRun saltutil.regen_keys by hand on {}.", Value(missed)));
+}
+
 Value execute(Context& context, const Args& args) {
   CallArgs call = fleet::parse_arguments(listify(args["arg"]));
   if (args.flag("kwarg")) call.keywords.update(args["kwarg"].as_dict());
-  const Dict job = target_fields(
-      args, {{"fun", args.text("fun")}, {"arg", fleet::job_arguments(std::move(call))}, {"ret", args["ret"]}});
+  const Dict job = target_fields(args, {{"fun", args.text("fun")},
+                                        {"arg", fleet::job_arguments(std::move(call))},
+                                        {"ret", args["ret"]},
+                                        {"jid", args.text("jid")}});
   const std::vector<fleet::Outcome> outcomes = client_for(context, args["timeout"]).run(job);
   if (!args.flag("full_return")) return returns_of(outcomes);
   Dict full;
@@ -74,22 +91,6 @@ Value update_mine(Context& context, const Args& args) {
   const List arguments =
       fleet::job_arguments({{}, {{"clear", args["clear"]}, {"mine_functions", args["mine_functions"]}}});
   return returns_of(client_for(context).run(target_fields(args, {{"fun", "mine.update"}, {"arg", arguments}})));
-}
-
-Value show_events(Context& context, const Args& args) {
-  fleet::Client client = client_for(context);
-  client.ask("subscribe");
-  json::DumpOptions style{.sort_keys = args.flag("pretty")};
-  if (args.flag("pretty")) style.indent = "    ";
-  for (int64_t left = args.integer("count"); left != 0;) {
-    const auto [tag, data] = client.next_event();
-    if (!fleet::name_matches(args.text("tagmatch"), tag)) continue;
-    if (!args.flag("quiet") &&
-        (std::puts(fmt::format("{}\t{}", tag, json::dump(data, style)).c_str()) < 0 || std::fflush(stdout) != 0))
-      break;
-    --left;
-  }
-  return {};
 }
 
 Value send_event(Context& context, const Args& args) {
@@ -135,6 +136,10 @@ constexpr FunctionDef kRunners[] = {
     {"manage.not_allowed", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.not_alived", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.versions", "The minions, grouped by how their version of Salt compares with the master's.", {}, versions},
+    {"manage.key_regen",
+     "Delete the keys of the master and of every minion, so that all make new ones.",
+     {},
+     regenerate_keys},
     {"salt.execute",
      "Run a function on minions, and give what those that answered returned.",
      {{"tgt", "The minions."},
@@ -143,7 +148,7 @@ constexpr FunctionDef kRunners[] = {
       {"timeout=None", "Seconds to wait for a minion that is out of reach."},
       kTargetType,
       {"ret=''", "Returners."},
-      {"jid=''", "The master chooses it.", Support::Refused},
+      {"jid=''", "The job's id. By default the master chooses one."},
       {"kwarg=None", "Its keywords."},
       {"full_return=False", "Give each return under `ret`, beside its `retcode` and `jid`."}},
      execute},
@@ -156,12 +161,12 @@ constexpr FunctionDef kRunners[] = {
      update_mine},
     {"state.event",
      "Print the master's events as they happen.",
-     {{"tagmatch='*'", "A glob or a regular expression for the tag."},
-      {"count=-1", "Stop after this many."},
-      {"quiet=False", "Print nothing."},
-      {"sock_dir=None", "Use -c.", Support::Refused},
-      {"pretty=False", "Indent the data."},
-      {"node='master'", "Only a master has events.", Support::Refused}},
+     {kEventParams[0],
+      kEventParams[1],
+      kEventParams[2],
+      kEventParams[3],
+      kEventParams[4],
+      {"node='master'", "Or `minion`."}},
      show_events},
     {"event.send", "Fire an event on the master.", {{"tag", "Its tag."}, {"data=None", "A mapping."}}, send_event},
 };

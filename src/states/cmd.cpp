@@ -5,6 +5,7 @@
 #include "host/files.h"
 #include "modules/arguments.h"
 #include "modules/cmd/params.h"
+#include "value/order.h"
 
 namespace brine {
 namespace cmd {
@@ -160,6 +161,21 @@ Plan plan_script(Context& context, const Args& args) {
   return plan_command(context, args, would("Command '{}' would have been executed", args["name"]), run_script);
 }
 
+Plan plan_call(Context&, const Args& args) {
+  if (!args["func"].is_object()) return failed("'func' must be a Python function").blame("func");
+  return {would("Function {} would have been called", args["name"]), [&args] {
+            const Value returned = args["func"].as_object().call(
+                {listify(args["args"]), args.flag("kws") ? args["kws"].as_dict() : Dict()});
+            if (!returned.is_dict())
+              return Outcome{returned.is_none() || returned.truthy(), returned.is_str() ? returned : "",
+                             Dict{{"retval", returned}}};
+            Dict report = returned.as_dict();
+            const Value result = report.take("result").value_or(false);
+            return Outcome{result.is_none() ? std::nullopt : std::optional(result.truthy()),
+                           report.take("comment").value_or(""), report.take("changes").value_or(Dict()), report};
+          }};
+}
+
 Plan plan_nothing(Context&, const Args&) { return ok(""); }
 
 constexpr Param kStateful{"stateful=False",
@@ -183,7 +199,21 @@ constexpr std::initializer_list<Param> kScriptParams = {
     {"context=None", "Variables for the template that override `defaults`."},
     {"**kwargs", "Further variables for the template."}};
 
+constexpr std::string_view kForCommands = "A function has no output.";
+constexpr std::initializer_list<Param> kCallParams = {{"name", "A name for it."},
+                                                      {"func", "The function, from an SLS that is written in Python."},
+                                                      {"args=None", "Its arguments."},
+                                                      {"kws=None", "Its keywords."},
+                                                      {"stateful=False", kForCommands, Support::NoEffect},
+                                                      {"use_vt=False", kForCommands, Support::NoEffect},
+                                                      {"output_loglevel='debug'", kForCommands, Support::NoEffect},
+                                                      {"hide_output=False", kForCommands, Support::NoEffect}};
+
 constexpr StateDef kStates[] = {
+    {"cmd.call", "Call a Python function. If it returns a dict, that is the state's result.", kCallParams, plan_call,
+     plan_call},
+    {"cmd.wait_call", "Call a Python function only when a watched state has changed.", kCallParams, plan_nothing,
+     plan_call},
     {"cmd.run", "Run a command.", kRunParams, plan_run, plan_run, kOptions},
     {"cmd.wait", "Run a command only when a watched state has changed.", kRunParams, plan_nothing, plan_run, kOptions},
     {"cmd.watch", "The same as cmd.wait.", kRunParams, plan_nothing, plan_run, kOptions},

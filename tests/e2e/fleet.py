@@ -7,6 +7,8 @@ import ssl
 import struct
 import subprocess
 import textwrap
+import threading
+from fnmatch import fnmatch
 
 import msgpack
 import pytest
@@ -14,6 +16,29 @@ import yaml
 from conftest import CHECKOUT, wait_for
 
 PROGRAMS = CHECKOUT / "build/bin"
+
+
+class Listener:
+    """Follows a daemon's events. `poke` fires one, which shows when the listener has begun to listen."""
+
+    def __init__(self, command, poke):
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.events = []
+        threading.Thread(target=self.read, daemon=True).start()
+        wait_for(lambda: poke() and self.events)
+
+    def read(self):
+        with self.process:
+            for line in self.process.stdout:
+                tag, _, data = line.partition("\t")
+                self.events.append((tag, json.loads(data)))
+
+    def tagged(self, glob):
+        return [data for tag, data in self.events if fnmatch(tag, glob)]
+
+    def first(self, glob):
+        wait_for(lambda: self.tagged(glob))
+        return self.tagged(glob)[0]
 
 
 class Node:
@@ -82,7 +107,9 @@ class Fleet:
 
     def add_master(self, name="master", **options):
         roots = {"file_roots": {"base": [f"{self.root}/salt"]}, "pillar_roots": {"base": [f"{self.root}/pillar"]}}
-        return self.add_node(name, "master", {"interface": "127.0.0.1", "auto_accept": True} | roots | options)
+        # The runners with which tests wait for things would crowd the jobs that they look for.
+        usual = {"interface": "127.0.0.1", "auto_accept": True, "runner_returns": False}
+        return self.add_node(name, "master", usual | roots | options)
 
     def add_minion(self, name, launcher=(), **options):
         timing = {"recon_default": 50, "recon_max": 200, "acceptance_wait_time": 0.2}
@@ -123,6 +150,9 @@ class Fleet:
 
     def runner(self, *words):
         return self.master.data("brine-run", *words)
+
+    def listen(self):
+        return Listener(self.master.command("brine-run", "state.event"), lambda: self.runner("event.send", "poke"))
 
     def key(self, *words):
         return self.master.run("brine-key", "-y", *words).stdout

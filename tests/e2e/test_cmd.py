@@ -1,5 +1,6 @@
 """The cmd functions and states."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -198,3 +199,35 @@ def test_chroot_leaves_no_mounts(site):
     result = site.call("cmd.run_chroot", root, "cat /marker; test -e /proc/self", binds=["/usr"])
     assert (result["retcode"], result["stdout"]) == (0, "inside")
     assert str(root) not in Path("/proc/mounts").read_text()
+
+
+def test_a_command_rendered_with_more_pillar(site):
+    site.set_pillar({"own": "a"})
+    assert (
+        site.call("cmd.run", "echo {{ pillar.own }}{{ pillar.more }}", template="jinja", pillar={"more": "b"}) == "ab"
+    )
+
+
+def test_python_functions_as_states_and_as_filters_of_the_log(site):
+    site.write(
+        "salt/main.sls",
+        """
+        #!py
+        def run():
+            return {
+                "plain": {"cmd.call": [{"func": lambda n, by: n * by}, {"args": [2]}, {"kws": {"by": 3}}]},
+                "full": {"cmd.wait_call": [{"func": lambda: dict(result=True, comment="ok")}, {"watch": ["plain"]}]},
+                "echo secret": {"cmd.run": [{"log_callback": str.upper}, {"output_loglevel": "warning"}]},
+            }
+        """,
+    )
+    done = site.run("--out=json", "state.apply", "main")
+    plain, full, _ = json.loads(done.stdout)["local"].values()
+    assert (plain["changes"], full["comment"]) == ({"retval": 6}, "ok")
+    assert "stdout: SECRET" in done.stderr
+    assert next(iter(site.call("state.apply", "main", test=True).values()))["result"] is None
+
+
+def test_the_version_of_a_shell(site):
+    assert site.call("cmd.shell_info", "bash")["version"] == site.call("cmd.run", "bash -c 'echo ${BASH_VERSION%%(*}'")
+    assert "not a valid TTY" in site.call("cmd.tty", "tty/../etc/passwd")["Error"]

@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import os
+import plistlib
 
 import pytest
+from conftest import wait_for
 
 TEXT = "a=1\n#b=2\n"
 MD5 = hashlib.md5(TEXT.encode()).hexdigest()
@@ -155,3 +158,59 @@ def test_a_custom_state_can_be_built_from_the_steps_of_managed(site, template, e
     assert applied["changes"] == {"diff": "New file", "mode": "0640"}
     assert target.read_text() == expected
     assert "not found" in site.state("conf.managed", str(target), source="salt://nosuch")["comment"]
+
+
+def test_a_substitution_after_a_limit(site):
+    path = site.write("out/f", "a\n[second]\na\n")
+    site.call("file.psed", path, "a", "b", limit="second")
+    assert path.read_text() == "a\n[second]\nb\n"
+
+
+def test_a_difference_that_does_not_matter(site):
+    old, new = site.write("out/old", "a\nb\n"), site.write("out/new", "b\na\n")
+    matters, diff = site.call("file.get_diff", old, new, ignore_ordering=True)
+    assert (matters, "+b" in diff) == (False, True)
+    assert site.call("file.get_diff", old, new, ignore_whitespace=True)[0] is True
+
+
+def test_manage_file_takes_the_options_of_the_state(site):
+    site.write("salt/script", "x").chmod(0o750)
+    unset = dict.fromkeys(["sfn", "ret", "source_sum", "user", "group", "mode", "attrs", "backup"])
+    site.call("file.manage_file", site.out / "kept", source="salt://script", saltenv="base", keep_mode=True, **unset)
+    site.call(
+        "file.manage_file", site.out / "text", source=None, saltenv="base", contents="é", encoding="latin-1", **unset
+    )
+    assert ((site.out / "kept").stat().st_mode & 0o777, (site.out / "text").read_bytes()) == (0o750, b"\xe9")
+
+
+def test_a_property_list(site):
+    data = {"b": [1, 2.5, True, {}], "a": "<&>"}
+    site.converge("file.serialize", site.out / "f", dataset=data, serializer="plist")
+    assert (site.out / "f").read_bytes() == plistlib.dumps(data)
+
+
+def test_retention_in_a_zone_and_by_fractions_of_a_second(site):
+    for name, moment in {"late": 86400 - 3600, "early": 86400 + 3600}.items():
+        os.utime(site.write(f"out/days/{name}", ""), (moment, moment))
+    rule = {"retain": {"first_of_day": "all"}, "test": True}
+    assert site.state("file.retention_schedule", site.out / "days", timezone="UTC", **rule)["changes"] == {}
+    assert site.state("file.retention_schedule", site.out / "days", timezone="Asia/Tokyo", **rule)["changes"][
+        "deleted"
+    ] == ["early"]
+    for name in ("07.25.bak", "07.3.bak"):
+        site.write(f"out/quick/{name}", "")
+    site.state("file.retention_schedule", site.out / "quick", retain={"most_recent": 1}, strptime_format="%S.%f.bak")
+    assert os.listdir(site.out / "quick") == ["07.3.bak"]
+
+
+def test_a_killed_edit_of_a_hard_linked_file_leaves_it_whole(site):
+    lines = 2_000_000
+    path = site.write("out/f", "old line\n" * lines)
+    os.link(path, site.out / "twin")
+    run = site.start("file.replace", path, "old", "new", "backup=False", "show_changes=False")
+    with path.open("rb", buffering=0) as stream:
+        while os.pread(stream.fileno(), 3, 0) == b"old" and run.poll() is None:
+            pass
+    run.kill()
+    run.wait()
+    wait_for(lambda: (site.out / "twin").read_text() == "new line\n" * lines)

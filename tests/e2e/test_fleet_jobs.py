@@ -1,7 +1,5 @@
 """Sending jobs: targets, output, exit statuses, and the runners that look at them."""
 
-import json
-import select
 import signal
 import subprocess
 
@@ -119,24 +117,6 @@ def test_the_store_is_bounded_by_size(fleet):
     for _ in range(5):
         fleet.brine("a", "cmd.run", "head -c 400000 /dev/zero | tr '\\0' x")
     wait_for(lambda: len(fleet.runner("jobs.list_jobs")) == 2)
-
-
-def test_events(fleet):
-    [minion] = fleet.start("a")
-    with subprocess.Popen(fleet.master.command("brine-run", "state.event"), stdout=subprocess.PIPE) as listener:
-
-        def next_tagged(ending):
-            lines = (line.decode().split("\t") for line in listener.stdout)
-            return next(json.loads(data) for tag, data in lines if tag.endswith(ending))
-
-        # Runners fire events, so one shows as soon as the listener is listening.
-        wait_for(lambda: fleet.runner("test.arg") and select.select([listener.stdout], [], [], 0.05)[0])
-        fleet.brine("a", "test.echo", "hi")
-        assert next_tagged("/ret/a")["return"] == "hi"
-        minion.call("event.send", "deploy/done", "build=7")
-        event = next_tagged("deploy/done")
-        assert (event["id"], event["data"]) == ("a", {"build": 7})
-        listener.kill()
 
 
 def test_copying(fleet):

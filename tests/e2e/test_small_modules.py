@@ -145,3 +145,28 @@ def test_setenv_reaches_later_commands(site):
     """)
     assert results["set"]["changes"] == {"GREETING": "hello", "BRINE_ISOLATED": None}
     assert results["echo $GREETING ${BRINE_ISOLATED-unset}"]["changes"]["stdout"] == "hello unset"
+
+
+def test_sequences_and_schemas(site):
+    assert site.call("test.fib", 10)[0] == 55
+    assert site.call("test.collatz", 6)[0] == [6, 3, 10, 5, 16, 8, 4, 2]
+    assert site.call("sys.state_schema", "file.absent")[0]["required"] == ["name"]
+    assert "syslog" in site.call("sys.list_returners")
+    assert site.call("test.versions_information")["Salt Version"]["Salt"] == site.call("test.version")
+
+
+def test_matching_stored_data(site):
+    site.call("data.update", "role", ["web", "db"])
+    assert (site.call("match.data", "role:w*"), site.call("match.data", "role:mail")) == (True, False)
+
+
+def test_the_caches_of_files_and_jobs(site):
+    copy = site.call("cp.cache_local_file", site.write("out/f", "x"))
+    assert site.call("cp.list_minion") == [copy]
+    site.configure(cache_jobs=True)
+    jid = json.loads(site.run("--out=json", "--metadata", "test.echo", "hi").stdout)["local"]["jid"]
+    assert site.call("saltutil.find_cached_job", jid)["return"] == "hi"
+    site.call("saltutil.clear_job_cache", hours=0)
+    assert "not found" in site.call("saltutil.find_cached_job", jid)
+    site.call("saltutil.clear_cache")
+    assert site.call("cp.list_minion") == []

@@ -15,6 +15,7 @@
 #include "host/path.h"
 #include "host/process.h"
 #include "modules/arguments.h"
+#include "pillar/pillar.h"
 #include "value/order.h"
 
 namespace brine::cmd {
@@ -36,11 +37,6 @@ std::string choose_shell(const Args& args) {
     fail_for("shell", fmt::format("The shell {} is not available", shell));
   }
   return shell;
-}
-
-std::string render(Context& context, const Args& args, const std::string& text) {
-  const std::string saltenv = args.optional_text("saltenv").value_or(context.saltenv());
-  return context.renderer.render_text(context, args.text("template"), make_source("<command>", text), {}, saltenv);
 }
 
 // cmd_blacklist_glob and cmd_whitelist_glob limit what may be asked for directly.
@@ -121,7 +117,7 @@ std::string working_directory(Context& context, const Args& args, const std::opt
     const std::string home = user ? user->home : path::expand_user("~");
     return host::is_directory(home) && access(home.c_str(), R_OK) == 0 ? home : "/";
   }
-  std::string folder = is_template ? render(context, args, args.text("cwd")) : args.text("cwd");
+  std::string folder = is_template ? render(context, args, make_source("<cwd>", args.text("cwd"))) : args.text("cwd");
   if (!path::is_absolute(folder) || !host::is_directory(folder)) {
     fail_for("cwd", fmt::format("Specified cwd '{}' either not absolute or does not exist", folder));
   }
@@ -220,12 +216,31 @@ void log_result(const Args& args, const Value& command, const Result& result, lo
     log::error("Command '{}' failed with return code: {}", program_name(command), *result.retcode);
   }
   if (!log::enabled(level)) return;
-  if (!result.out.empty()) log::write(level, "stdout: " + result.out);
-  if (!result.err.empty()) log::write(level, "stderr: " + result.err);
+  const Value& filter = args["log_callback"];
+  const auto filtered = [&](const std::string& text) {
+    return filter.is_object() ? str(filter.as_object().call({{text}})) : text;
+  };
+  if (!result.out.empty()) log::write(level, "stdout: " + filtered(result.out));
+  if (!result.err.empty()) log::write(level, "stderr: " + filtered(result.err));
   if (result.retcode != 0) log::write(level, fmt::format("retcode: {}", *result.retcode));
 }
 
 }  // namespace
+
+std::string render(Context& context, const Args& args, SourceRef source, Dict variables, std::string_view saltenv) {
+  Context scope = context;
+  const Value& overrides = args[args.flag("pillar_override") ? "pillar_override" : "pillar"];
+  if (overrides.truthy() && !overrides.is_dict()) Args::reject("pillar", "'pillar' must be a dict");
+  if (args.flag("pillarenv")) {
+    scope.opts = Dict(context.opts.as_dict());
+    scope.opts.as_dict().set("pillarenv", args.text("pillarenv"));
+  }
+  if (args.flag("pillarenv") || overrides.truthy())
+    scope.pillar = deferred_pillar(scope, overrides.truthy() ? overrides.as_dict() : Dict());
+  return scope.renderer.render_text(
+      scope, args.text("template"), std::move(source), std::move(variables),
+      saltenv.empty() ? args.optional_text("saltenv").value_or(context.saltenv()) : std::string(saltenv));
+}
 
 bool wants_shell(const Context& context, const Args& args) {
   if (!args["python_shell"].is_none()) return args.flag("python_shell");
@@ -241,10 +256,13 @@ std::optional<std::string> user_to_run_as(const Context& context, const Args& ar
 Result execute(Context& context, const Args& args, Invocation invocation) {
   invocation.is_template &= args.flag("template");
   invocation.through_shell |= args.flag("use_vt") && !invocation.command.is_sequence();
-  if (invocation.is_template) invocation.command = render(context, args, str(invocation.command));
+  if (invocation.is_template)
+    invocation.command = render(context, args, make_source("<command>", str(invocation.command)));
   if (is_published(args)) check_permitted(context, invocation.command);
   const host::Command command = prepare(context, args, invocation);
   const SuccessRule success(args);
+  if (args.flag("log_callback") && !args["log_callback"].is_object())
+    Args::reject("log_callback", "'log_callback' must be a Python function");
 
   const log::Level level = log::parse_level(ascii_lower(str(args["output_loglevel"]))).value_or(log::Level::Info);
   const bool quiet = level == log::Level::Quiet;

@@ -26,6 +26,10 @@ struct Result {
 // Fails with Fault::Command if it cannot be started. Sets the job's retcode.
 Result execute(Context& context, const Args& args, Invocation invocation);
 
+// With the engine `template`, and the pillar and environment that the arguments choose, unless `saltenv` is given.
+std::string render(Context& context, const Args& args, SourceRef source, Dict variables = {},
+                   std::string_view saltenv = {});
+
 // What `python_shell` means for this call.
 bool wants_shell(const Context& context, const Args& args);
 // `runas`, or else that of the running state.

@@ -1,6 +1,10 @@
 // The cmd execution module.
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "base/regex.h"
 #include "base/shell.h"
 #include "func/registry.h"
 #include "host/accounts.h"
@@ -61,10 +65,7 @@ Value run_in_root(Context& context, const Args& args) {
     words.emplace_back(fmt::format("--userspec={}:{}", *user, args.optional_text("group").value_or("")));
   }
   std::string line = join(to_strings(args["cmd"]), " ");
-  if (args.flag("template")) {
-    line = context.renderer.render_text(context, args.text("template"), make_source("<command>", line), {},
-                                        context.saltenv());
-  }
+  if (args.flag("template")) line = render(context, args, make_source("<command>", line));
   words.insert(words.end(), {"--", root, host::is_file(root + "/bin/bash") ? "/bin/bash" : "/bin/sh", "-c", line});
   return execute(context, args, {.command = words, .in_background = args.flag("bg"), .as_caller = true}).to_value();
 }
@@ -87,9 +88,8 @@ std::optional<std::string> script_text(Context& context, const Args& args) {
   Dict variables = user_keywords(args.extra());
   if (const Value more = variables.take("context").value_or(Value()); more.is_dict()) variables.update(more.as_dict());
   const std::optional<SaltUrl> url = SaltUrl::parse(source, saltenv);
-  return context.renderer.render_text(context, args.text("template"),
-                                      make_source(*fetched, std::move(text), url ? url->path : ""),
-                                      std::move(variables), url ? url->saltenv : saltenv);
+  return render(context, args, make_source(*fetched, std::move(text), url ? url->path : ""), std::move(variables),
+                url ? url->saltenv : saltenv);
 }
 
 Value script(Context& context, const Args& args) {
@@ -117,6 +117,31 @@ Value script(Context& context, const Args& args) {
   words[0] = kept;
   words.insert(words.begin(), {"/bin/sh", "-c", R"("$0" "$@"; rm -f -- "$0")"});
   return execute(context, args, {.command = Value::list_of(words), .in_background = true}).to_value();
+}
+
+Value write_to_terminal(Context&, const Args& args) {
+  const std::string device = args.text("device");
+  if (!Regex(R"(tty\w*|pts\d+)").full_match(device)) return Dict{{"Error", "The specified device is not a valid TTY"}};
+  const std::string path = "/dev/" + replace_all(device, "pts", "pts/");
+  try {
+    host::write_fully(host::open_file(path, O_WRONLY | O_NOCTTY), args.text("echo"), path);
+  } catch (const Error&) {
+    return Dict{{"Error", fmt::format("Echoing to {} returned error", path)}};
+  }
+  return Dict{{"Success", fmt::format("Message was successfully echoed to {}", path)}};
+}
+
+Value describe_interpreter(Context&, const Args& args) {
+  const std::string name = args.text("shell");
+  if (!std::ranges::count(split_words("bash zsh tcsh perl python ruby php"), name))
+    return Dict{{"error", fmt::format("Brine does not know how to get the version number for {}", name)},
+                {"installed", {}}};
+  const std::optional<std::string> path = host::which(name);
+  if (!path) return Dict{{"error", fmt::format("Unable to run command '{}'", name)}, {"installed", false}};
+  const std::string banner = host::run({.argv = {*path, "--version"}, .timeout_seconds = 10, .merge_stderr = true}).out;
+  const std::optional<Regex::Match> version = Regex(R"((\d+\.\d+(?:\.\d+)?)(?:\(\d+\))?[^\s)]*)").search(banner);
+  if (!version) return Dict{{"error", "It printed no version"}, {"installed", {}}, {"stdout", banner}};
+  return Dict{{"installed", true}, {"path", *path}, {"version_raw", version->group(0)}, {"version", version->group(1)}};
 }
 
 Result run_code(Context& context, const Args& args) {
@@ -254,6 +279,14 @@ constexpr FunctionDef kFunctions[] = {
      [](Context&, const Args& args) -> Value {
        return host::which(args.optional_text("cmd").value_or("")).has_value();
      }},
+    {"cmd.tty",
+     "Write text to a terminal.",
+     {{"device", "Such as tty1 or pts3."}, {"echo=''", "The text."}},
+     write_to_terminal},
+    {"cmd.shell_info",
+     "The path and version of a shell or interpreter.",
+     {{"shell", "bash, zsh, tcsh, perl, python, ruby or php."}, {"list_modules=False", "Windows only.", Support::NoEffect}},
+     describe_interpreter},
     {"cmd.shells", "The login shells in /etc/shells.", {}, login_shells},
 };
 // clang-format on

@@ -22,7 +22,7 @@ inline constexpr Param kUmask{"umask=None", "Its umask, in octal."};
 inline constexpr Param kOutputEncoding{"output_encoding=None", "The encoding of its output, if not UTF-8."};
 inline constexpr Param kOutputLoglevel{"output_loglevel='debug'",
                                        "The level to log its output at; `quiet` logs nothing."};
-inline constexpr Param kLogCallback{"log_callback=None", "A Python function that filters the log.", Support::Refused};
+inline constexpr Param kLogCallback{"log_callback=None", "A Python function through which its output is logged."};
 inline constexpr Param kHideOutput{"hide_output=False", "Leave its output out of the result."};
 inline constexpr Param kTimeout{"timeout=None", "Kill it, and whatever it started, after this many seconds."};
 inline constexpr Param kResetLocale{"reset_system_locale=True", "Run it in the C locale."};
@@ -48,11 +48,11 @@ inline constexpr Param kOptions[] = {
     kRedirectStderr, kBg, kPassword, kEncodedCmd, kPrependPath, kSuccessRetcodes, kSuccessStdout, kSuccessStderr,
     kPythonShell,
     {"stdin_raw_newlines=False", "Do not turn `\\n` in `stdin` into a line break."},
-                                     {"pillarenv=None", "Render with another environment's pillar.", Support::Refused},
-                                     {"pillar=None", "Render with this added to the pillar.", Support::Refused},
-                                     {"pillar_override=None", "The same as `pillar`.", Support::Refused},
-                                     {"__pub_jid=None", "The job's id. Only the command line sets it."},
-                                     {"windows_codepage=65001", "Windows only.", Support::NoEffect}};
+    {"pillarenv=None", "Render with another environment's pillar."},
+    {"pillar=None", "Render with this added to the pillar."},
+    {"pillar_override=None", "The same as `pillar`."},
+    {"__pub_jid=None", "The job's id. Only the command line sets it."},
+    {"windows_codepage=65001", "Windows only.", Support::NoEffect}};
 // clang-format on
 
 }  // namespace brine::cmd

@@ -164,9 +164,14 @@ Value psed(Context&, const Args& args) {
   for (const char letter : replace_all(letters, "g", "")) flags.emplace_back(std::string(1, letter));
   const std::string pattern = args.flag("escape_all") ? Regex::escape(args.text("before")) : args.text("before");
   Edit edit = Edit::open(path_argument(args), "utf-8");
-  edit.after = Regex(pattern, regex_flags(flags))
-                   .substitute(edit.before, args.text("after"), contains(letters, "g") ? 0 : 1)
-                   .text;
+  const std::optional<Regex::Match> limit = Regex(args.text("limit")).search(edit.before);
+  const size_t start = limit ? limit->end : edit.before.size();
+  edit.after = edit.before.substr(0, start);
+  if (limit) {
+    edit.after += Regex(pattern, regex_flags(flags))
+                      .substitute(edit.before.substr(start), args.text("after"), contains(letters, "g") ? 0 : 1)
+                      .text;
+  }
   edit.commit(text_if_set(args, "backup"));
   return {};
 }
@@ -313,11 +318,11 @@ constexpr FunctionDef kFunctions[] = {
      {kPath,
       {"before", "The pattern."},
       {"after", "The replacement."},
-      {"limit=''", "It fails in Salt too.", Support::Refused},
+      {"limit=''", "Change only what follows the first match of this pattern."},
       kBackupSuffix,
       {"flags='gMS'", "g for every match, and the letters of Python's flags."},
       {"escape_all=False", "Take the pattern as plain text."},
-      {"multi=False", "In Salt it truncates the file.", Support::Refused}},
+      {"multi=False", "The pattern can always span lines.", Support::NoEffect}},
      psed},
     {"file.patch",
      "Run patch on a file or folder.",

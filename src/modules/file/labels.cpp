@@ -79,6 +79,19 @@ SelinuxContext SelinuxContext::from_argument(const Value& argument) {
   return wanted;
 }
 
+Dict SelinuxContext::describe_change(const std::string& path) const {
+  constexpr std::string_view kTitles[] = {"User", "Role", "Type", "Range"};
+  const std::optional<SelinuxContext> old = of(path);
+  if (!old) refuse("selinux", "Failed to get selinux attributes");
+  Strings before, after;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (fields[i].empty()) continue;
+    before.push_back(fmt::format("{}: {}", kTitles[i], old->fields[i]));
+    after.push_back(fmt::format("{}: {}", kTitles[i], fields[i]));
+  }
+  return {{"Old", join(before, " ")}, {"New", join(after, " ")}};
+}
+
 std::optional<SelinuxContext> SelinuxContext::of(const std::string& path) {
   char label[4096] = {};
   if (::getxattr(path.c_str(), "security.selinux", label, sizeof label - 1) <= 0) return std::nullopt;

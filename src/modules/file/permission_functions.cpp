@@ -46,8 +46,12 @@ Value check_perms(Context& context, const Args& args) {
   const std::optional<std::string> flags = S_ISREG(info.st_mode) ? args.optional_text("attrs") : std::nullopt;
   const bool flags_differ = flags && !has_flags(name, *flags);
   if (flags_differ) changes.set("attrs", Dict{{"old", read_flags(name)}, {"new", *flags}});
+  const SelinuxContext label =
+      SelinuxContext::from_arguments(args).missing_from(SelinuxContext::of(name).value_or(SelinuxContext()));
+  if (!label.empty()) changes.set("selinux", label.describe_change(name));
   if (!context.option("test").truthy()) {
     wanted.enforce(name, info, args.flag("follow_symlinks"));
+    if (!label.empty()) label.put_on(name, true);
     if (flags_differ) set_flags(name, *flags);
   } else if (!changes.empty()) {
     result.as_dict().set("result", nullptr);
@@ -99,7 +103,6 @@ Value set_selinux_context(Context& context, const Args& args) {
 constexpr Param kPath{"path", "The path."};
 constexpr Param kUser{"user", "The owner, by name or number."};
 constexpr Param kGroup{"group", "The group, by name or number."};
-constexpr std::string_view kUseSetContext = "Use file.set_selinux_context.";
 
 constexpr FunctionDef kFunctions[] = {
     {"file.chown",
@@ -124,10 +127,10 @@ constexpr FunctionDef kFunctions[] = {
       {"mode", "In octal."},
       {"attrs=None", "The flags of chattr."},
       {"follow_symlinks=False", "Change a link's target."},
-      {"seuser=None", kUseSetContext, Support::Refused},
-      {"serole=None", kUseSetContext, Support::Refused},
-      {"setype=None", kUseSetContext, Support::Refused},
-      {"serange=None", kUseSetContext, Support::Refused}},
+      kSeUser,
+      kSeRole,
+      kSeType,
+      kSeRange},
      check_perms},
     {"file.lsattr", "The chattr flags of a file, or of those in a folder.", {kPath}, lsattr},
     {"file.chattr",

@@ -3,6 +3,7 @@
 #include "host/url.h"
 #include "modules/file/arguments.h"
 #include "modules/file/source.h"
+#include "modules/file/tolerance.h"
 
 namespace brine::file {
 namespace {
@@ -52,10 +53,13 @@ Value get_diff(Context& context, const Args& args) {
     return *path;
   };
   const std::string before = local("file1"), after = local("file2");
-  if (host::same_contents(before, after)) return "";
+  const Tolerance tolerance(args);
+  if (host::same_contents(before, after)) return tolerance.any() ? Value::tuple({false, ""}) : "";
   if (args.flag("template") && context.option("obfuscate_templates").truthy()) return "<Obfuscated Template>";
   if (!args.flag("show_changes")) return "<show_changes=False>";
-  return Body::of_file(after).diff_from(Body::of_file(before), args.flag("show_filenames"));
+  const Body old_body = Body::of_file(before), new_body = Body::of_file(after);
+  const Value diff = new_body.diff_from(old_body, args.flag("show_filenames"));
+  return tolerance.any() ? Value::tuple({!tolerance.covers(old_body, new_body), diff}) : diff;
 }
 
 constexpr Param kPath{"path", "The file."};
@@ -64,7 +68,6 @@ constexpr Param kSaltenv{"saltenv='base'", "The environment of salt:// sources."
 constexpr Param kFileName{"file_name=''", "The file that the hash is for."};
 constexpr Param kSource{"source=''", "That file's source."};
 constexpr Param kHashName{"source_hash_name=None", "The name to look for, before those two."};
-constexpr std::string_view kOnlyInStates = "Only file.managed has it.";
 
 constexpr FunctionDef kFunctions[] = {
     {"file.get_hash", "A file's hash.", {kPath, kForm, {"chunk_size=65536", "Tuning.", Support::NoEffect}}, get_hash},
@@ -119,7 +122,7 @@ constexpr FunctionDef kFunctions[] = {
            Template(args).render(context, make_source("<contents>", args.text("contents")), args.text("saltenv")));
      }},
     {"file.get_diff",
-     "The unified difference between two files.",
+     "The unified difference between two files. With an `ignore_` parameter, whether it matters comes first.",
      {{"file1", "The old file's source."},
       {"file2", "The new file's source."},
       kSaltenv,
@@ -128,9 +131,9 @@ constexpr FunctionDef kFunctions[] = {
       {"template=False", "Heed the `obfuscate_templates` option."},
       {"source_hash_file1=None", "A cached download with this hash is not fetched again."},
       {"source_hash_file2=None", "Likewise."},
-      {"ignore_ordering=False", kOnlyInStates, Support::Refused},
-      {"ignore_whitespace=False", kOnlyInStates, Support::Refused},
-      {"ignore_comment_characters=None", kOnlyInStates, Support::Refused}},
+      kIgnoreOrdering,
+      kIgnoreWhitespace,
+      kIgnoreComments},
      get_diff},
 };
 

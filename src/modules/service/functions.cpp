@@ -76,8 +76,29 @@ Value reload_daemon(Context& context, const Args&) {
   return true;
 }
 
+Value programs(Context& context, const Args& /*args*/) {
+  Dict found;
+  for (const std::string& name : systemd(context, "")->list(Selection::All)) {
+    const Value start = name.ends_with('@') ? Value() : unit_properties(name).get("ExecStart");
+    if (start.is_dict()) found.set(name, start.as_dict().get("path"));
+  }
+  return found;
+}
+
+Value first_boot(Context& context, const Args& args) {
+  Strings argv{"systemd-firstboot"};
+  for (const auto& [name, value] : args.keywords()) {
+    const std::string option = name == "locale_message" ? "locale-messages" : replace_all(str(name), "_", "-");
+    if (value.truthy()) argv.push_back(fmt::format("--{}={}", option, value));
+  }
+  if (const host::Finished done = run_tool(context, {argv}); done.status != 0)
+    fail(Fault::Command, "systemd-firstboot error: {}", done.err);
+  return true;
+}
+
 constexpr Param kName{"name", "The service."};
 constexpr Param kRoot{"root=None", "Work on the systemd in this root folder."};
+constexpr Param kRunningRoot{"root=None", "systemctl shows only the running system's units.", Support::NoEffect};
 constexpr Param kNoBlock{"no_block=False", "On systemd, do not wait for it."};
 constexpr Param kNoBlockForMinion{
     "no_block=None", "On systemd, do not wait for it. By default only the minion's own service is not waited for."};
@@ -148,8 +169,21 @@ constexpr FunctionDef kFunctions[] = {
     {"service.systemctl_reload", "Have systemd read its unit files again.", {}, reload_daemon, {}, without_systemd},
     {"service.show",
      "A unit's properties.",
-     {kName, {"root=None", "systemctl cannot show another root's units.", Support::Refused}},
+     {kName, kRunningRoot},
      [](Context&, const Args& args) -> Value { return unit_properties(args.text("name")); },
+     {},
+     without_systemd},
+    {"service.execs", "The program of each service.", {kRunningRoot}, programs, {}, without_systemd},
+    {"service.firstboot",
+     "Give a new system its first settings, with systemd-firstboot.",
+     {{"locale=None", "The locale."},
+      {"locale_message=None", "That for messages."},
+      {"keymap=None", "The keyboard's layout."},
+      {"timezone=None", "The time zone."},
+      {"hostname=None", "The host name."},
+      {"machine_id=None", "The machine id."},
+      kRoot},
+     first_boot,
      {},
      without_systemd},
     {"service.offline",

@@ -1,7 +1,13 @@
 // The state.* functions that run states.
+#include "codec/json.h"
 #include "host/files.h"
+#include "host/path.h"
+#include "host/temporary_folder.h"
+#include "modules/archive/extract.h"
 #include "modules/arguments.h"
 #include "modules/state/session.h"
+#include "pillar/pillar.h"
+#include "roots/local_roots.h"
 #include "value/order.h"
 
 namespace brine {
@@ -30,7 +36,7 @@ List disabled_among(const Context& context, const Strings& names) {
 Value run_top(Session& session, std::string_view function) {
   if (const auto refusal = session.begin_run(function)) return *refusal;
   Dict matches;
-  HighData high = session.render_top(matches);
+  HighData high = session.cached([&] { return session.render_top(matches); });
   if (!high.problems.empty() || !high.states.empty()) return session.run(high);
   session.context().retcode() = kStateFailure;
   return Dict{
@@ -66,7 +72,7 @@ Value sls(Context& context, const Args& args) {
   }
   Session session(context, args);
   if (const auto refusal = session.begin_run("state.sls")) return *refusal;
-  HighData high = session.render_named(args["mods"]);
+  HighData high = session.cached([&] { return session.render_named(args["mods"]); });
   return session.run(high);
 }
 
@@ -154,6 +160,41 @@ Value low(Context& context, const Args& args) {
   return results.is_dict() ? results.as_dict().begin()->value : results;
 }
 
+// The archive holds lowstate.json, perhaps pillar.json, and a folder of files for each environment.
+Value run_package(Context& context, const Args& args) {
+  const std::string file = args.text("pkg_path");
+  if (host::file_digest(file, args.text("hash_type")) != args.text("pkg_sum"))
+    fail(Fault::Command, "{} does not have the hash {}", file, args["pkg_sum"]);
+  const host::TemporaryFolder folder;
+  archives::extract({file, archives::Format::Tar}, archives::Target(folder.path()), {});
+  const auto read = [&](std::string_view name) {
+    return json::load(host::try_read_file(path::join(folder.path(), name)).value_or("{}"));
+  };
+  Session session(context, args);
+  Context& own = session.context();
+  Dict roots;
+  for (const std::string& name : host::list_directory(folder.path()))
+    roots.set(name, List{path::join(folder.path(), name)});
+  own.opts.as_dict().set("file_roots", roots);
+  own.files = std::make_shared<LocalRoots>(own.opts.as_dict(), "file_roots");
+  own.pillar = deferred_pillar(own, read("pillar.json").as_dict());
+  if (const auto refusal = session.begin_run("state.pkg")) return *refusal;
+  std::vector<Chunk> chunks;
+  for (const Value& low : iterate(read("lowstate.json"))) chunks.emplace_back(low.as_dict());
+  HighData none;
+  Graph graph(own, none, std::move(chunks));
+  return session.run(none, graph);
+}
+
+Value clear_cache(Context& context, const Args& /*args*/) {
+  const std::string folder = str(context.option("cachedir"));
+  List removed;
+  for (const std::string& name : host::is_directory(folder) ? host::list_directory(folder) : Strings()) {
+    if (name.ends_with(".cache.p") && unlink(path::join(folder, name).c_str()) == 0) removed.emplace_back(name);
+  }
+  return removed;
+}
+
 Value running(Context& context, const Args& args) {
   return Value::list_of(args.flag("concurrent") ? Strings() : describe_jobs(running_jobs(context, "state.*")));
 }
@@ -237,6 +278,13 @@ constexpr FunctionDef kFunctions[] = {
                 {"**kwargs", "The state's arguments, and concurrent, saltenv, pillarenv, pillar and mock."}},
      .run = single,
      .outputter = kHighstate},
+    {"state.pkg",
+     "Apply a tar file of compiled states and their files, as salt-ssh makes.",
+     {{"pkg_path", "The file."}, {"pkg_sum", "Its hash."}, {"hash_type", "The hash's algorithm."}},
+     run_package,
+     kCommonParams,
+     nullptr,
+     kHighstate},
     {"state.running", "Describe the state runs that are under way.", {{"concurrent=False", "Report none."}}, running},
     {"state.disable",
      "Keep states from running until they are enabled.",
@@ -250,10 +298,7 @@ constexpr FunctionDef kFunctions[] = {
      "List what state.disable has switched off.",
      {},
      [](Context& context, const Args&) { return context.grains.as_dict().get("state_runs_disabled", ""); }},
-    {"state.clear_cache",
-     "List the cached high data that was removed: none, as Brine keeps none.",
-     {},
-     [](Context&, const Args&) { return Value(List()); }},
+    {"state.clear_cache", "Drop the high data that runs with `cache` have kept, and list its files.", {}, clear_cache},
 };
 
 }  // namespace

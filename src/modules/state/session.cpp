@@ -1,12 +1,17 @@
 #include "modules/state/session.h"
 
 #include "base/log.h"
+#include "codec/msgpack.h"
+#include "config/config_files.h"
+#include "config/options.h"
 #include "engine/keywords.h"
 #include "func/master.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "modules/arguments.h"
+#include "modules/state/pauses.h"
 #include "pillar/pillar.h"
+#include "roots/local_roots.h"
 #include "sls/top.h"
 #include "value/order.h"
 
@@ -39,13 +44,36 @@ void refresh_synced_modules(Context& context, const Dict& matches) {
 
 Session::Session(Context& caller, const Args& args) : args_(args), context_(caller) {
   context_.state = nullptr;
+  take_options(caller);
+  Dict& options = context_.opts.as_dict();
+  sync_modules(context_, args["sync_mods"]);
+  pillar_overrides_ = pillar_overrides(context_, args);
+  if (!pillar_overrides_.empty() || options.get("pillarenv") != caller.option("pillarenv") ||
+      args.flag("localconfig")) {
+    context_.pillar = deferred_pillar(context_, pillar_overrides_);
+  }
+  options.set("test", is_dry_run());
+}
+
+void Session::take_options(const Context& caller) {
   context_.opts = Dict(caller.opts.as_dict());
   Dict& options = context_.opts.as_dict();
-  if (context_.master) {
-    options.update(context_.master->ask("state_options").as_dict());
-    if (caller.option("failhard").truthy()) options.set("failhard", true);
+  if (args_.flag("localconfig")) {
+    options.update(read_config_file(args_.text("localconfig")));
+    refuse_unsupported_options(options);
+    if (options.get("file_client") == "local") {
+      context_.master = nullptr;
+      context_.files = std::make_shared<LocalRoots>(options, "file_roots");
+    }
   }
-  if (const std::optional<std::string> saltenv = args.optional_text("saltenv")) {
+  if (context_.master) {
+    const Dict own = options;
+    options.update(context_.master->ask("state_options").as_dict());
+    for (const std::string_view name : {"failhard", "state_events"}) {
+      if (own.get(name).truthy()) options.set(name, true);
+    }
+  }
+  if (const std::optional<std::string> saltenv = args_.optional_text("saltenv")) {
     if (options.get("lock_saltenv").truthy() && options.get("saltenv") != *saltenv) {
       fail(Fault::Command, "lock_saltenv is enabled, saltenv cannot be changed");
     }
@@ -53,14 +81,8 @@ Session::Session(Context& caller, const Args& args) : args_(args), context_(call
     if (Extensions* extensions = context_.registry.extensions()) extensions->use_environment(*saltenv);
     if (options.get("pillarenv_from_saltenv").truthy()) options.set("pillarenv", *saltenv);
   }
-  sync_modules(context_, args["sync_mods"]);
-  if (args.given("pillarenv")) options.set("pillarenv", args.optional_text("pillarenv"));
-
-  pillar_overrides_ = pillar_overrides(context_, args);
-  if (!pillar_overrides_.empty() || options.get("pillarenv") != caller.option("pillarenv")) {
-    context_.pillar = deferred_pillar(context_, pillar_overrides_);
-  }
-  options.set("test", is_dry_run());
+  if (args_.given("pillarenv")) options.set("pillarenv", args_.optional_text("pillarenv"));
+  if (!args_["state_events"].is_none()) options.set("state_events", args_.flag("state_events"));
 }
 
 // Any value but False and None asks for a dry run, as a mistyped one must not cause a real run.
@@ -105,6 +127,38 @@ HighData Session::render_top(Dict& matches) {
   return render_high(context_, matches);
 }
 
+// High data holds secrets, so it is written only on request. Any other run drops it, or it would not be the last run's.
+HighData Session::cached(const std::function<HighData()>& render) {
+  const std::string name = args_.text("cache_name");
+  if (contains(name, "/")) Args::reject("cache_name", "'cache_name' cannot hold a slash");
+  const std::string file = path::join(str(context_.option("cachedir")), name + ".cache.p");
+  if (!args_.flag("cache")) unlink(file.c_str());
+  if (args_.flag("cache") && host::is_file(file))
+    return HighData::from_dict(msgpack::load(host::read_file(file)).as_dict());
+  HighData high = render();
+  if (args_.flag("cache") && high.problems.empty() && !high.states.empty())
+    host::write_file(file, msgpack::dump(high.to_dict()), {.mode = 0600});
+  return high;
+}
+
+void Session::announce(const Dict& low, const Dict& result, size_t count) const {
+  if (!context_.master) return;
+  const Value wanted = low.get("fire_event"), minion = context_.option("id");
+  if (!wanted.truthy() && !context_.option("state_events").truthy()) return;
+  const std::string& job_id = job_id_of(context_);
+  Dict data{{"ret", result}};
+  if (!wanted.truthy()) data.set("len", count);
+  const std::string tag =
+      wanted.truthy()
+          ? fmt::format("salt/state_result/{}/{}/{}", job_id, minion, wanted.is_str() ? wanted : result.get("name"))
+          : fmt::format("salt/job/{}/prog/{}/{}", job_id, minion, result.get("__run_num__"));
+  try {
+    context_.master->ask("event", {{"tag", tag}, {"data", std::move(data)}, {"preload", Dict{{"jid", job_id}}}});
+  } catch (const Error& error) {
+    log::error("The event of the state '{}' was not fired: {}", low.get("__id__"), error.message());
+  }
+}
+
 std::unique_ptr<Graph> Session::order(HighData& high) {
   if (!high.problems.empty()) return nullptr;
   auto graph = std::make_unique<Graph>(context_, high, to_chunks(high));
@@ -132,15 +186,17 @@ Value Session::run(HighData& high, std::optional<std::string> only_id) {
 Value Session::run(HighData& high, Graph& graph, std::optional<std::string> only_id) {
   check_stray_keys(context_, graph, high.problems);
   if (!high.problems.empty()) return failure(high.problems);
+  Pauses pauses(context_, job_id_of(context_));
   const RunOptions options{
       .mode = args_.flag("mock")                 ? Mode::Mock
               : context_.option("test").truthy() ? Mode::Preview
                                                  : Mode::Apply,
       .only_id = std::move(only_id),
-
-      .reload_pillar = [this] { context_.pillar.as_dict() = compile_pillar(context_, pillar_overrides_); }};
+      .reload_pillar = [this] { context_.pillar.as_dict() = compile_pillar(context_, pillar_overrides_); },
+      .before_state = [&](const Dict& low) { return pauses.let_through(low); },
+      .after_state = [&](const Dict& low, const Dict& result) { announce(low, result, graph.chunks().size()); }};
   RunResult outcome = run_states(context_, graph, options);
-  context_.retcode() = outcome.succeeded && !outcome.results.empty() ? 0 : kStateFailure;
+  context_.retcode() = outcome.succeeded && !outcome.results.empty() && !pauses.has_stopped() ? 0 : kStateFailure;
   if (!args_.flag("terse") && context_.option("state_data") != "terse") return std::move(outcome.results);
   Dict notable;
   for (const auto& [tag, result] : outcome.results) {

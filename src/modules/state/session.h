@@ -21,11 +21,12 @@ inline constexpr Param kCommonParams[] = {
     {"mock=False", "Compile and order the states, but call none."},
     {"force=False", "Run even if the pillar failed to render."},
     {"terse=False", "Leave out states that succeeded with no change."},
-    {"state_events=None", "There is no master to send events to.", Support::NoEffect},
+    {"state_events=None", "Fire an event on the master after each state."},
     {"sync_mods=None", "Kinds of module, or `all`, to copy as saltutil.sync_all does. They work without it."},
     {"pillar_enc=None", "Renderer that decrypts `pillar`, such as gpg."},
-    {"localconfig=None", "Another minion config for this run.", Support::Refused},
-    {"cache=False", "Reuse the high data of the last run.", Support::Refused},
+    {"localconfig=None", "A minion config whose options hold for this run."},
+    {"cache=False", "Reuse the high data of the last run, if that too had `cache`."},
+    {"cache_name='highstate'", "The name under which it is kept."},
 };
 
 // Exit statuses, as --retcode-passthrough shows them.
@@ -48,6 +49,9 @@ class Session {
   // `matches` is what the top file gave.
   HighData render_top(Dict& matches);
 
+  // What `render` gives, or what it gave in an earlier run if the arguments ask for that.
+  HighData cached(const std::function<HighData()>& render);
+
   // Orders the states. Null if the high data has problems. The graph refers to `high`.
   std::unique_ptr<Graph> order(HighData& high);
   // The same, after extend, exclude and the reverse requisites.
@@ -60,6 +64,8 @@ class Session {
 
  private:
   bool is_dry_run();
+  void take_options(const Context& caller);
+  void announce(const Dict& low, const Dict& result, size_t count) const;
 
   const Args& args_;
   Context context_;

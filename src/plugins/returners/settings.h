@@ -9,7 +9,8 @@ inline constexpr Param kReturn = {"ret", "The job: its jid, id, fun, fun_args, r
 inline constexpr Param kJobId = {"jid", "The job."};
 inline constexpr Param kFunction = {"fun", "The function."};
 
-// A returner's options. Each is in the config, grains or pillar, as `syslog.level` or under `syslog`.
+// A returner's options. Each is in the config, grains or pillar, as `syslog.level` or under `syslog`. The
+// job may name another section with `ret_config`, and set options itself with `ret_kwargs`.
 class ReturnerSettings {
  public:
   ReturnerSettings(Context& context, std::string_view prefix) : context_(context), prefix_(prefix) {}

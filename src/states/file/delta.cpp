@@ -11,7 +11,6 @@ namespace brine::file {
 namespace {
 
 constexpr std::string_view kSelinuxKeys[] = {"user", "role", "type", "range"};
-constexpr std::string_view kSelinuxTitles[] = {"User", "Role", "Type", "Range"};
 
 // How a file differs from its spec.
 struct FileDelta {
@@ -126,10 +125,8 @@ class FileChange {
   }
 
   bool is_tolerated() const {
-    if (!spec_.tolerance.any() || delta_.contents != FileDelta::Contents::Different) return false;
-    const std::optional<std::string> before = Body::of_file(delta_.path).text();
-    const std::optional<std::string> after = spec_.body->text();
-    return before && after && spec_.tolerance.covers(*before, *after);
+    return delta_.contents == FileDelta::Contents::Different &&
+           spec_.tolerance.covers(Body::of_file(delta_.path), *spec_.body);
   }
 
   // The commands see a copy with the owner and mode that the file will have.
@@ -201,16 +198,8 @@ class FileChange {
     FileDelta now{.path = delta_.path, .info = require_stat(delta_.path, false)};
     observe_labels(spec_, now);
     if (!now.selinux.empty()) {
-      const std::optional<SelinuxContext> old = SelinuxContext::of(now.path);
-      if (!old) refuse("selinux", "Failed to get selinux attributes");
+      changes.set("selinux", now.selinux.describe_change(now.path));
       now.selinux.put_on(now.path, true);
-      Strings before, after;
-      for (size_t i = 0; i < std::size(kSelinuxTitles); ++i) {
-        if (now.selinux.fields[i].empty()) continue;
-        before.push_back(fmt::format("{}: {}", kSelinuxTitles[i], old->fields[i]));
-        after.push_back(fmt::format("{}: {}", kSelinuxTitles[i], now.selinux.fields[i]));
-      }
-      changes.set("selinux", Dict{{"Old", join(before, " ")}, {"New", join(after, " ")}});
     }
     if (now.flags) {
       const std::string old = read_flags(now.path).value_or("");
@@ -230,21 +219,6 @@ CheckCommand::CheckCommand(const Args& args)
     : commands(args.flag("check_cmd") ? to_strings(args["check_cmd"]) : Strings()),
       folder(text_if_set(args, "tmp_dir").value_or("")),
       suffix(text_if_set(args, "tmp_ext").value_or("")) {}
-
-bool Tolerance::covers(std::string_view before, std::string_view after) const {
-  const auto essence = [this](std::string_view text) {
-    Views kept;
-    for (const std::string_view whole : lines_with_ends(text)) {
-      std::string_view line = whole;
-      for (const std::string& mark : comment_marks) line = partition(line, mark).before;
-      if (whitespace) line = trim(line);
-      if (!line.empty()) kept.push_back(line);
-    }
-    if (ordering) std::sort(kept.begin(), kept.end());
-    return kept;
-  };
-  return essence(before) == essence(after);
-}
 
 Plan plan_file(Context& context, FileSpec spec) {
   FileDelta delta = observe(spec);

@@ -3,6 +3,7 @@
 
 #include "modules/file/body.h"
 #include "modules/file/labels.h"
+#include "modules/file/tolerance.h"
 #include "states/file/common.h"
 
 namespace brine::file {
@@ -15,16 +16,6 @@ struct CheckCommand {
 
   Strings commands;
   std::string folder, suffix;
-};
-
-// Changes that are made but trigger no other state.
-struct Tolerance {
-  bool ordering = false;
-  bool whitespace = false;
-  Strings comment_marks;
-
-  bool any() const { return ordering || whitespace || !comment_marks.empty(); }
-  bool covers(std::string_view before, std::string_view after) const;
 };
 
 struct FileSpec {

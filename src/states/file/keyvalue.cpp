@@ -168,7 +168,7 @@ constexpr StateDef kStates[] = {
       {"separator='='", "What stands between a key and its value."},
       kAppendIfNotFound,
       kPrependIfNotFound,
-      {"search_only=False", "Salt accepts it and then changes the file.", Support::Refused},
+      {"search_only=False", "As in Salt, the file is changed all the same.", Support::NoEffect},
       kShowChanges,
       kIgnoreIfMissing,
       {"count=1", "How many lines a key may have; the rest are removed. -1 is any number."},

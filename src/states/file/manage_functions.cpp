@@ -1,6 +1,7 @@
 // The steps of file.managed as execution functions, from which a site's own states are often built. They are here
 // rather than under modules/ because they share that state's logic.
 
+#include "base/charset.h"
 #include "states/file/managed.h"
 
 namespace brine::file {
@@ -15,14 +16,23 @@ std::string saltenv_of(const Context& context, const Args& args) {
   return text_if_set(args, "saltenv").value_or(context.saltenv());
 }
 
+Origin origin_of(const Context& context, const Args& args, std::string source, Value hash) {
+  return {.source = std::move(source),
+          .hash = std::move(hash),
+          .saltenv = saltenv_of(context, args),
+          .skip_verify = args.flag("skip_verify"),
+          .verify_ssl = args.flag("verify_ssl"),
+          .use_etag = args.flag("use_etag"),
+          .signature = args["signature"],
+          .hash_signature = args["source_hash_sig"],
+          .signers = Signers(args)};
+}
+
 // Fetches, checks and renders the source. Without one, the text is empty.
 std::string prepared_source(Context& context, const Args& args) {
   if (!args.flag("source")) return "";
-  Origin origin{.hash = args["source_hash"],
-                .saltenv = saltenv_of(context, args),
-                .hash_name = text_if_set(args, "source_hash_name"),
-                .skip_verify = args.flag("skip_verify"),
-                .verify_ssl = args.extra().get("verify_ssl", true).truthy()};
+  Origin origin = origin_of(context, args, "", args["source_hash"]);
+  origin.hash_name = text_if_set(args, "source_hash_name");
   origin.choose(context, args["source"]);
   std::string path = obtain(context, origin, args.text("name"));
   const Template templating(args);
@@ -50,35 +60,42 @@ Value get_managed(Context& context, const Args& args) {
 }
 
 // `source_file` is a local file, or empty.
-FileSpec spec_of(const Context& context, const Args& args, const std::string& source_file) {
+FileSpec spec_of(Context& context, const Args& args, const std::string& source_file) {
   FileSpec spec{.name = path_argument(args, "name"),
                 .metadata = Metadata(context, args["user"], args["group"], parse_mode(args["mode"], "mode")),
                 .flags = text_if_set(args, "attrs"),
-                .follow_symlinks = args.flag("follow_symlinks")};
-  if (!args["contents"].is_none()) {
-    spec.body =
-        Body::of_bytes(args["contents"].is_bytes() ? std::string(args["contents"].as_str()) : args.text("contents"));
+                .selinux = SelinuxContext::from_arguments(args),
+                .follow_symlinks = args.flag("follow_symlinks"),
+                .new_file_diff = args.flag("new_file_diff"),
+                .tolerance = Tolerance(args)};
+  if (args["contents"].is_bytes()) {
+    spec.body = Body::of_bytes(std::string(args["contents"].as_str()));
+  } else if (!args["contents"].is_none()) {
+    const std::string text = args.text("contents");
+    spec.body = Body::of_bytes(
+        args.flag("encoding") ? charset::encode(text, args.text("encoding"), args.text("encoding_errors")) : text);
   } else if (!source_file.empty()) {
     spec.body = Body::of_file(source_file);
     spec.is_from_source = true;
+  }
+  if (args.flag("keep_mode") && args["source"].is_str() && !is_remote(args.text("source"))) {
+    if (const std::optional<std::string> original = fetch(context, args.text("source"), saltenv_of(context, args)))
+      spec.metadata.permissions.mode = require_stat(*original, true).st_mode & ALLPERMS;
   }
   return spec;
 }
 
 // `sfn` if the caller has it, or else `source`, checked against `source_sum`.
-std::string given_source(Context& context, const Args& args, bool skip_verify) {
+std::string given_source(Context& context, const Args& args) {
   if (args.flag("sfn") || !args.flag("source")) return text_if_set(args, "sfn").value_or("");
   const Value sum = args.flag("source_sum") ? args["source_sum"].as_dict().get("hsum") : Value();
-  const Origin origin{.source = args.text("source"),
-                      .hash = sum,
-                      .saltenv = saltenv_of(context, args),
-                      .skip_verify = skip_verify,
-                      .verify_ssl = args.extra().get("verify_ssl", true).truthy()};
+  Origin origin = origin_of(context, args, args.text("source"), sum);
+  origin.hash_signature = {};  // It vouched for the file from which `source_sum` was read.
   return obtain(context, origin, args.text("name"));
 }
 
 Value check_file_meta(Context& context, const Args& args) {
-  return plan_file(context, spec_of(context, args, given_source(context, args, false))).preview().changes;
+  return plan_file(context, spec_of(context, args, given_source(context, args))).preview().changes;
 }
 
 Outcome preview_from_source(Context& context, const Args& args) {
@@ -107,7 +124,7 @@ Value check_managed(Context& context, const Args& args) {
 
 Outcome write_managed(Context& context, const Args& args) {
   try {
-    FileSpec spec = spec_of(context, args, given_source(context, args, args.flag("skip_verify")));
+    FileSpec spec = spec_of(context, args, given_source(context, args));
     spec.makedirs = args.flag("makedirs");
     spec.dir_mode = parse_mode(args["dir_mode"], "dir_mode");
     spec.show_changes = args.flag("show_changes");
@@ -124,6 +141,7 @@ Value manage_file(Context& context, const Args& args) {
   const Outcome outcome = write_managed(context, args);
   Value result = args.flag("ret") ? args["ret"] : Dict{{"name", args["name"]}};
   result.as_dict().ensure("changes", Dict()).as_dict().update(outcome.changes.as_dict());
+  result.as_dict().update(outcome.extra);
   result.as_dict().set("comment", outcome.comment);
   result.as_dict().set("result", outcome.result != false && !result.as_dict().get("result").is_false());
   return result;
@@ -140,72 +158,54 @@ constexpr Param kEngine{"template", kSame}, kVariables{"context", kSame}, kDefau
 constexpr Param kSaltenv{"saltenv", "The environment of salt:// sources."};
 constexpr Param kContents{"contents=None", "The exact text, in place of a source."};
 constexpr Param kFollow{"follow_symlinks=False", kSame};
-constexpr Param kRest{"**kwargs", "`verify_ssl`, and variables for a template."};
+constexpr Param kRest{"**kwargs", "Variables for a template."};
+constexpr Param kKeepMode{"keep_mode=False", "Take the permissions of the source."};
+constexpr Param kEncoding{"encoding=None", kSame}, kEncodingErrors{"encoding_errors='strict'", kSame};
+constexpr Param kVerify{"verify_ssl=True", kSame}, kSignature{"signature=None", kSame},
+    kNewFileDiff{"new_file_diff=False", kSame};
 
-constexpr std::string_view kStateOnly = "Use the state file.managed.";
-
-constexpr Param kOnlyInState[] = {
-    {"keep_mode=False", kStateOnly, Support::Refused},
-    {"encoding=None", kStateOnly, Support::Refused},
-    {"encoding_errors='strict'", kStateOnly, Support::Refused},
-    {"seuser=None", kStateOnly, Support::Refused},
-    {"serole=None", kStateOnly, Support::Refused},
-    {"setype=None", kStateOnly, Support::Refused},
-    {"serange=None", kStateOnly, Support::Refused},
-    {"use_etag=False", kStateOnly, Support::Refused},
-    {"signature=None", kStateOnly, Support::Refused},
-    {"source_hash_sig=None", kStateOnly, Support::Refused},
-    {"ignore_ordering=False", kStateOnly, Support::Refused},
-    {"ignore_whitespace=False", kStateOnly, Support::Refused},
-    {"ignore_comment_characters=None", kStateOnly, Support::Refused},
-    {"new_file_diff=False", kStateOnly, Support::Refused},
-};
-
-constexpr std::initializer_list<Param> kCheckParams = {
-    kName,   kSource,    kHash,     kHashName, kOwnerName, kGroupName,  kPermissions, kFlags,
-    kEngine, kVariables, kDefaults, kSaltenv,  kContents,  kSkipVerify, kRest,        kFollow};
+// clang-format off
+// Each function takes all of these by keyword, and lists those that Salt takes by position.
+constexpr Param kOptions[] = {
+    kRest, kFollow, kSkipVerify, kKeepMode, kEncoding, kEncodingErrors, kSeUser, kSeRole, kSeType, kSeRange, kVerify,
+    kUseEtag, kSignature, kSourceHashSig, kSignedByAny, kSignedByAll, kKeyring, kGnupgHome, kSigBackend,
+    kIgnoreOrdering, kIgnoreWhitespace, kIgnoreComments, kNewFileDiff};
 
 constexpr FunctionDef kFunctions[] = {
     {"file.get_managed",
      "Fetch and render a source. Gives a local path, its hash, and a message if that failed.",
      {kName, kEngine, kSource, kHash, kHashName, kOwnerName, kGroupName, kPermissions, kFlags, kSaltenv, kVariables,
-      kDefaults, kSkipVerify, kRest},
-     get_managed,
-     kOnlyInState},
-    {"file.check_managed", "Whether a file is as wanted (True, None or False), and a comment.", kCheckParams,
-     check_managed, kOnlyInState},
-    {"file.check_managed_changes", "The changes that would make a file as wanted.", kCheckParams, check_managed_changes,
-     kOnlyInState},
+      kDefaults, kSkipVerify, kVerify, kUseEtag, kSourceHashSig, kSignedByAny, kSignedByAll, kKeyring, kGnupgHome,
+      kIgnoreOrdering, kIgnoreWhitespace, kIgnoreComments, kSigBackend},
+     get_managed, kOptions},
+    {"file.check_managed",
+     "Whether a file is as wanted (True, None or False), and a comment.",
+     {kName, kSource, kHash, kHashName, kOwnerName, kGroupName, kPermissions, kFlags, kEngine, kVariables, kDefaults,
+      kSaltenv, kContents, kSkipVerify, kSeUser, kSeRole, kSeType, kSeRange, kFollow},
+     check_managed, kOptions},
+    {"file.check_managed_changes",
+     "The changes that would make a file as wanted.",
+     {kName, kSource, kHash, kHashName, kOwnerName, kGroupName, kPermissions, kFlags, kEngine, kVariables, kDefaults,
+      kSaltenv, kContents, kSkipVerify, kKeepMode, kSeUser, kSeRole, kSeType, kSeRange, kVerify, kFollow,
+      kIgnoreOrdering, kIgnoreWhitespace, kIgnoreComments, kNewFileDiff},
+     check_managed_changes, kOptions},
     {"file.check_file_meta",
      "The same, for a source that has been rendered.",
-     {kName, kSourceFile, kSource, kSourceSum, kOwnerName, kGroupName, kPermissions, kFlags, kSaltenv, kContents, kRest,
-      kFollow},
-     check_file_meta,
-     kOnlyInState},
+     {kName, kSourceFile, kSource, kSourceSum, kOwnerName, kGroupName, kPermissions, kFlags, kSaltenv, kContents,
+      kSeUser, kSeRole, kSeType, kSeRange, kVerify, kFollow, kIgnoreOrdering, kIgnoreWhitespace, kIgnoreComments,
+      kNewFileDiff},
+     check_file_meta, kOptions},
     {"file.manage_file",
      "Make a file as wanted, and give a state's result.",
-     {kName,
-      kSourceFile,
-      {"ret", "A result to add to."},
-      kSource,
-      kSourceSum,
-      kOwnerName,
-      kGroupName,
-      kPermissions,
-      kFlags,
-      kSaltenv,
-      {"backup", kSame},
-      kMakedirs,
-      {"template=None", "`sfn` is already rendered.", Support::NoEffect},
-      kShowChanges,
-      kContents,
-      kDirMode,
-      {"follow_symlinks=True", kSame},
-      kSkipVerify,
-      kRest},
-     manage_file,
-     kOnlyInState},
+     {kName, kSourceFile, {"ret", "A result to add to."}, kSource, kSourceSum, kOwnerName, kGroupName, kPermissions,
+      kFlags, kSaltenv, {"backup", kSame}, kMakedirs, {"template=None", "`sfn` is already rendered.", Support::NoEffect},
+      kShowChanges, kContents, kDirMode, {"follow_symlinks=True", kSame}, kSkipVerify, kKeepMode, kEncoding,
+      kEncodingErrors, kSeUser, kSeRole, kSeType, kSeRange, kVerify, kUseEtag, kSignature, kSourceHashSig, kSignedByAny,
+      kSignedByAll, kKeyring, kGnupgHome, kIgnoreOrdering, kIgnoreWhitespace, kIgnoreComments, kNewFileDiff,
+      kSigBackend},
+     manage_file, kOptions},
 };
+// clang-format on
 
 }  // namespace
 

@@ -96,8 +96,6 @@ Body inline_body(Context& context, const Args& args, std::string_view parameter,
 }
 
 FileSpec spec_from(const Context& context, const Args& args, std::string name) {
-  Strings comment_marks = to_strings(args["ignore_comment_characters"]);
-  std::erase(comment_marks, "");
   return {
       .name = std::move(name),
       .metadata =
@@ -111,7 +109,7 @@ FileSpec spec_from(const Context& context, const Args& args, std::string name) {
       .new_file_diff = args.flag("new_file_diff"),
       .backup = args["backup"],
       .check = CheckCommand(args),
-      .tolerance = {args.flag("ignore_ordering"), args.flag("ignore_whitespace"), std::move(comment_marks)},
+      .tolerance = Tolerance(args),
   };
 }
 
@@ -222,9 +220,9 @@ constexpr StateDef kStates[] = {
       kSignedByAll,
       kKeyring,
       kGnupgHome,
-      {"ignore_ordering=False", "A change in the order of lines alone triggers no other state."},
-      {"ignore_whitespace=False", "Nor does a change in the space around lines."},
-      {"ignore_comment_characters=None", "Nor does a change in comments that start with these."},
+      kIgnoreOrdering,
+      kIgnoreWhitespace,
+      kIgnoreComments,
       {"new_file_diff=False", "Show a new file's contents as a difference."},
       kSigBackend,
       kTemplateVariables,

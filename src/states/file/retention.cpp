@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <ctime>
 #include <set>
 
@@ -22,16 +23,49 @@ constexpr std::pair<std::string_view, std::string_view> kPeriods[] = {
     {"most_recent", ""},        {"first_of_hour", "%F %H"},  {"first_of_day", "%F"},
     {"first_of_week", "%G %V"}, {"first_of_month", "%Y %m"}, {"first_of_year", "%Y"}};
 
+// Makes a zone the process's own for a while.
+class ZoneScope {
+ public:
+  explicit ZoneScope(const std::string& name) {
+    if (name.starts_with('/') || contains(name, "..") || !host::is_file("/usr/share/zoneinfo/" + name))
+      refuse("timezone", "'{}' is not the name of a time zone", name);
+    if (const char* own = std::getenv("TZ")) earlier_ = own;
+    setenv("TZ", name.c_str(), 1);
+    tzset();
+  }
+  ZoneScope(const ZoneScope&) = delete;
+  ZoneScope& operator=(const ZoneScope&) = delete;
+  ~ZoneScope() {
+    earlier_ ? setenv("TZ", earlier_->c_str(), 1) : unsetenv("TZ");
+    tzset();
+  }
+
+ private:
+  std::optional<std::string> earlier_;
+};
+
+// strptime, with Python's %f for a fraction of a second.
+std::optional<Clock::time_point> parse_time(const std::string& text, std::string_view format) {
+  constexpr size_t kFractionDigits = 6;
+  const Partition around = partition(format, "%f");
+  tm parts{.tm_mday = 1, .tm_isdst = -1};
+  const char* end = ::strptime(text.c_str(), std::string(around.before).c_str(), &parts);
+  std::string fraction;
+  if (end && around.found) {
+    fraction.assign(end, std::min(std::strspn(end, "0123456789"), kFractionDigits));
+    end = fraction.empty() ? nullptr : ::strptime(end + fraction.size(), std::string(around.after).c_str(), &parts);
+  }
+  if (!end || *end) return std::nullopt;
+  fraction.resize(kFractionDigits, '0');
+  return Clock::from_time_t(std::mktime(&parts)) + std::chrono::microseconds(std::stoi(fraction));
+}
+
 std::optional<Clock::time_point> time_of(const std::string& folder, const std::string& name,
                                          const std::optional<std::string>& format) {
-  if (!format) {
-    const std::optional<struct stat> info = host::lstat_of(path::join(folder, name));
-    if (!info) return std::nullopt;
-    return Clock::from_time_t(info->st_mtime) + std::chrono::nanoseconds(info->st_mtim.tv_nsec);
-  }
-  tm parts{.tm_mday = 1, .tm_isdst = -1};
-  const char* const end = ::strptime(name.c_str(), format->c_str(), &parts);
-  return end && !*end ? std::optional(Clock::from_time_t(std::mktime(&parts))) : std::nullopt;
+  if (format) return parse_time(name, *format);
+  const std::optional<struct stat> info = host::lstat_of(path::join(folder, name));
+  if (!info) return std::nullopt;
+  return Clock::from_time_t(info->st_mtime) + std::chrono::nanoseconds(info->st_mtim.tv_nsec);
 }
 
 // The first file of each of the latest periods. `files` is oldest first.
@@ -58,7 +92,8 @@ Plan plan_retention(Context&, const Args& args) {
   if (!host::is_directory(name)) refuse("name", "Name provided to file.retention must be a directory");
   if (!args["retain"].is_dict()) refuse("retain", "'retain' must be a dict of rules and counts");
   const std::optional<std::string> format = text_if_set(args, "strptime_format");
-  if (format && contains(*format, "%f")) refuse("strptime_format", "Brine does not support %f in 'strptime_format'");
+  std::optional<ZoneScope> zone;
+  if (args.flag("timezone")) zone.emplace(str(args["timezone"]));
   std::vector<Dated> files;
   std::set<std::string> ignored{".", ".."}, kept, doomed;
   for (const std::string& entry : host::list_directory(name)) {
@@ -90,7 +125,7 @@ constexpr StateDef kStates[] = {
      {{"name", "The folder."},
       {"retain", "How many to keep, or `all`, by rule: most_recent, and first_of_ hour, day, week, month or year."},
       {"strptime_format=None", "Read each backup's time from its name instead of from when it was changed."},
-      {"timezone=None", "Times are local.", Support::Refused}},
+      {"timezone=None", "The zone in which days begin, such as Europe/Paris. By default, the machine's."}},
      plan_retention},
 };
 

@@ -167,7 +167,7 @@ constexpr StateDef kStates[] = {
      {{"name", "The file's path."},
       {"encoded_data=None", "The data."},
       {"contents_pillar=None", "The pillar key that holds the data."},
-      {"encoding_type='base64'", "Only base64 exists.", Support::Refused},
+      {"encoding_type='base64'", "As in Salt, the data is always base64.", Support::NoEffect},
       {"checksum='md5'", "The hash by which the result shows the old and new contents."}},
      plan_decode},
 };
