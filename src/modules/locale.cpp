@@ -81,7 +81,7 @@ bool is_installed(const Locale& locale) {
 std::optional<Locale> buildable(Locale wanted) {
   const std::string supported = read_settings("/usr/share/i18n/SUPPORTED");
   for (const std::string_view line : split_lines(supported)) {
-    const Locale known = Locale::parse(line);
+    Locale known = Locale::parse(line);
     if (known.normalized() == wanted.normalized() && (wanted.charmap.empty() || wanted.charmap == known.charmap)) {
       return known;
     }

@@ -16,6 +16,10 @@ void add_mount_functions(Registry& registry);
 void add_lvm_functions(Registry& registry);
 void add_disk_functions(Registry& registry);
 void add_partition_functions(Registry& registry);
+void add_iptables_functions(Registry& registry);
+void add_nftables_functions(Registry& registry);
+void add_firewalld_functions(Registry& registry);
+void add_selinux_functions(Registry& registry);
 
 void add_system_modules(Registry& registry) {
   add_dns_functions(registry);
@@ -31,6 +35,10 @@ void add_system_modules(Registry& registry) {
   add_lvm_functions(registry);
   add_disk_functions(registry);
   add_partition_functions(registry);
+  add_iptables_functions(registry);
+  add_nftables_functions(registry);
+  add_firewalld_functions(registry);
+  add_selinux_functions(registry);
 }
 
 }  // namespace brine

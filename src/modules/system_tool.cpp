@@ -8,6 +8,11 @@
 namespace brine {
 namespace {
 
+struct KnownOutputs {
+  uint64_t changes_made = 0;
+  std::map<Strings, std::string> by_command;
+};
+
 std::string output_of(const std::string& program, host::Finished done) {
   if (done.status != 0) fail(Fault::Command, "{} failed: {}", program, complaint(done));
   return std::move(done.out);
@@ -56,6 +61,13 @@ std::string change_with_tool(Context& context, Strings argv) {
   const std::string program = argv[0];
   ++context.changes_made();
   return output_of(program, ask_tool({std::move(argv)}));
+}
+
+std::string read_tool_once(Context& context, const Strings& argv) {
+  auto& known = context.memo.get<KnownOutputs>();
+  if (known.changes_made != context.changes_made()) known = {context.changes_made()};
+  if (!known.by_command.contains(argv)) known.by_command.emplace(argv, read_tool(argv));
+  return known.by_command.at(argv);
 }
 
 std::string complaint(const host::Finished& done) { return std::string(trim(done.err.empty() ? done.out : done.err)); }

@@ -25,6 +25,8 @@ void extend(Strings& words, const Strings& more);
 // These return what the program printed. If it fails, so do they, with Fault::Command and its complaint.
 std::string read_tool(Strings argv);
 std::string change_with_tool(Context& context, Strings argv);
+// As read_tool, but the program is only asked again once something may have changed the machine.
+std::string read_tool_once(Context& context, const Strings& argv);
 // Its standard error or, if that is empty, its output.
 std::string complaint(const host::Finished& done);
 // What cmd.run_all would return.

@@ -13,6 +13,9 @@ void add_grains_states(Registry& registry);
 void add_mount_states(Registry& registry);
 void add_lvm_states(Registry& registry);
 void add_disk_states(Registry& registry);
+void add_packet_filter_states(Registry& registry);
+void add_firewalld_states(Registry& registry);
+void add_selinux_states(Registry& registry);
 
 void add_system_states(Registry& registry) {
   add_host_states(registry);
@@ -25,6 +28,9 @@ void add_system_states(Registry& registry) {
   add_mount_states(registry);
   add_lvm_states(registry);
   add_disk_states(registry);
+  add_packet_filter_states(registry);
+  add_firewalld_states(registry);
+  add_selinux_states(registry);
 }
 
 }  // namespace brine

@@ -163,7 +163,7 @@ def test_iostat(site):
 
 
 def test_hdparm_and_smartctl(site, monkeypatch):
-    smart = "\nID# ATTRIBUTE_NAME FLAG VALUE RAW_VALUE\n  9 Power_On_Hours 0x0032 099 512\n194 Temperature 0x0022 064 36 (Min/Max 20/45)"
+    smart = "\nID# ATTRIBUTE_NAME VALUE RAW_VALUE\n  9 Power_On_Hours 099 512\n194 Temperature 064 36 (Min/Max 20/45)"
     stand_in(site, monkeypatch, "smartctl", f"echo '{smart}'")
     calls = stand_in(
         site, monkeypatch, "hdparm", "echo '/dev/sdz:\n readahead = 256 (on)\n max sectors = 900/1000, HPA is enabled'"

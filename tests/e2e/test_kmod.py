@@ -24,7 +24,7 @@ def calls(site, monkeypatch):
     with set_aside(BOOT_LIST), proc_files(site.root, modules="tun 61440 0 - Live 0x0\n"):
         folder.mkdir(parents=True, exist_ok=True)
         indexes = {
-            "modules.dep": "a/tun.ko:\na/br-netfilter.ko.xz: a/bridge.ko.xz\na/bridge.ko.xz:\na/broken.ko:\na/bonding.ko:\n",
+            "modules.dep": "tun.ko:\na/br-netfilter.ko.xz: a/bridge.ko.xz\na/bridge.ko.xz:\nbroken.ko:\nbonding.ko:\n",
             "modules.builtin": "kernel/fs/squashfs/squashfs.ko\n",
         }
         for name, text in indexes.items():

@@ -66,7 +66,8 @@ def test_systemd_is_told(site, monkeypatch):
     DEFAULT.write_text('LANG=C\nLC_TIME="en_DK.UTF-8"\n')
     stand_in(site, monkeypatch, "localectl")
     calls = stand_in(site, monkeypatch, "timedatectl")
-    assert site.call("locale.set_locale", "C.UTF-8") and site.call("timezone.set_zone", "Asia/Tokyo")
+    assert site.call("locale.set_locale", "C.UTF-8")
+    assert site.call("timezone.set_zone", "Asia/Tokyo")
     assert calls() == ["localectl set-locale LANG=C.UTF-8 LC_TIME=en_DK.UTF-8", "timedatectl set-timezone Asia/Tokyo"]
 
 

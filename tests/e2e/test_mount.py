@@ -59,7 +59,8 @@ def test_changed_options_remount(site, fstab, point, old, new, changed, has, lac
     preview, applied = site.converge("mount.mounted", point, opts=new, **arguments)
     assert preview["comment"] == f"Remount would be forced because options ({changed}) changed"
     assert applied["changes"] == {"umount": f"Forced remount because options ({changed}) changed", "persist": "update"}
-    assert has in options_at(point) and lacks not in options_at(point)
+    assert has in options_at(point)
+    assert lacks not in options_at(point)
     assert (point / "data").exists()
 
 
