@@ -10,6 +10,12 @@ void add_apt_change_functions(Registry& registry);
 void add_apt_query_functions(Registry& registry);
 void add_apt_repo_functions(Registry& registry);
 void add_debconf_functions(Registry& registry);
+void add_pip_functions(Registry& registry);
+void add_virtualenv_functions(Registry& registry);
+void add_ini_functions(Registry& registry);
+void add_npm_functions(Registry& registry);
+void add_gem_functions(Registry& registry);
+void add_rsync_functions(Registry& registry);
 
 void add_software_modules(Registry& registry) {
   add_archive_functions(registry);
@@ -19,6 +25,12 @@ void add_software_modules(Registry& registry) {
   add_apt_query_functions(registry);
   add_apt_repo_functions(registry);
   add_debconf_functions(registry);
+  add_pip_functions(registry);
+  add_virtualenv_functions(registry);
+  add_ini_functions(registry);
+  add_npm_functions(registry);
+  add_gem_functions(registry);
+  add_rsync_functions(registry);
 }
 
 }  // namespace brine

@@ -1,0 +1,186 @@
+#include "modules/ini/document.h"
+
+#include <algorithm>
+
+#include "base/charset.h"
+#include "base/regex.h"
+#include "host/files.h"
+#include "modules/arguments.h"
+#include "modules/one_line.h"
+#include "value/order.h"
+
+namespace brine::ini {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+size_t indent_of(std::string_view line) { return line.size() - trim_left(line, " \t").size(); }
+
+// A value may go on over further lines only if they are indented, or they would be read as options.
+void check_continuation(const std::string& key, const std::string& value) {
+  if (Regex(R"(\r|\n(?![ \t]+[^\s\[]))").search(value))
+    Args::reject("sections", fmt::format("The further lines of the value of '{}' must be indented", key));
+}
+
+}  // namespace
+
+Dict sections_in(const Args& args) {
+  const Value& sections = args["sections"];
+  if (!sections.truthy()) return {};
+  return sections.is_dict() ? sections.as_dict() : repack_dictlist(sections, "sections");
+}
+
+Document::Document(const Args& args, std::string_view path_parameter)
+    : path_(args.text(path_parameter)),
+      separator_(trim(one_line("separator", args.text("separator")))),
+      encoding_(args.optional_text("encoding")),
+      is_tight_(args.keywords().get("no_spaces").truthy()) {
+  if (!host::exists(path_)) return;
+  original_ = encoding_ ? charset::decode(host::read_file(path_), *encoding_) : host::read_file(path_);
+  if (original_.starts_with(kByteOrderMark)) byte_order_mark_ = kByteOrderMark;
+  if (contains(original_, "\r\n")) newline_ = "\r\n";
+  parse(std::string_view(original_).substr(byte_order_mark_.size()));
+}
+
+std::optional<std::pair<std::string_view, std::string_view>> Document::option_on(std::string_view line) const {
+  line = trim(line);
+  const size_t cut = separator_.empty() ? line.find_first_of(" \t") : line.find(separator_, 1);
+  if (cut == std::string_view::npos) return std::nullopt;
+  return std::pair(trim(line.substr(0, cut)), trim(line.substr(cut + separator_.size())));
+}
+
+void Document::parse(std::string_view text) {
+  const Regex heading(R"(\[(.+?)\](?:\s*[#;].*)?)", 0, Regex::Subject::Bytes);
+  Section section;
+  for (const std::string_view raw : split_lines(text, true)) {
+    const std::string_view body = trim(raw);
+    Line line{std::string(raw), section};
+    if (body.empty()) {
+      line.kind = Line::Kind::Blank;
+    } else if (const auto match = heading.full_match(body)) {
+      line.section = section = match->group(1);
+      line.kind = Line::Kind::Heading;
+    } else if (body.starts_with('#') || body.starts_with(';')) {
+      line.kind = Line::Kind::Other;
+    } else if (!lines_.empty() && lines_.back().kind == Line::Kind::Option &&
+               indent_of(raw) > indent_of(lines_.back().text)) {
+      lines_.back().text += raw;
+      lines_.back().value.append("\n").append(trim_right(raw));
+      continue;
+    } else if (const auto option = option_on(body)) {
+      line.kind = Line::Kind::Option;
+      std::tie(line.key, line.value) = *option;
+    }
+    lines_.push_back(std::move(line));
+  }
+}
+
+Dict Document::contents() const {
+  Dict all;
+  for (const Line& line : lines_) {
+    if (line.kind == Line::Kind::Heading && !all.get(*line.section).is_dict()) all.set(line.section, Dict());
+    if (line.kind == Line::Kind::Option)
+      (line.section ? all.find(*line.section)->as_dict() : all).set(line.key, line.value);
+  }
+  return all;
+}
+
+std::optional<Dict> Document::options_in(const Section& section) const {
+  std::optional<Dict> options = section ? std::nullopt : std::optional(Dict());
+  for (const Line& line : lines_) {
+    if (line.section != section) continue;
+    if (!options) options.emplace();
+    if (line.kind == Line::Kind::Option) options->set(line.key, line.value);
+  }
+  return options;
+}
+
+void Document::insert(size_t position, Line line) {
+  if (position > 0 && !lines_[position - 1].text.ends_with('\n')) lines_[position - 1].text += newline_;
+  lines_.insert(lines_.begin() + static_cast<ptrdiff_t>(position), std::move(line));
+}
+
+Value Document::set(const Section& section, const std::string& key, const std::string& value) {
+  const std::string body(trim(value));
+  check_continuation(one_line("sections", key), body);
+  Line *current = nullptr, *commented = nullptr;
+  size_t end = 0;
+  std::string indent;
+  for (size_t i = 0; i < lines_.size(); ++i) {
+    Line& line = lines_[i];
+    if (line.section != section || line.kind == Line::Kind::Blank) continue;
+    end = i + 1;
+    if (line.kind == Line::Kind::Option && !current) indent = line.text.substr(0, indent_of(line.text));
+    if (line.kind == Line::Kind::Option && line.key == key) current = &line;
+    const auto disabled = line.text.starts_with('#') ? option_on(trim_left(line.text, "#")) : std::nullopt;
+    if (!commented && disabled && disabled->first == key) commented = &line;
+  }
+  if (current && current->value == body) return {};
+  const Dict change{{"before", current ? Value(current->value) : Value()}, {"after", value}};
+  const std::string glue = separator_.empty() ? " " : is_tight_ ? separator_ : " " + separator_ + " ";
+  Line line{indent + key + glue + replace_all(body, "\n", newline_) + newline_, section, Line::Kind::Option, key, body};
+  if (Line* place = current ? current : commented) {
+    *place = std::move(line);
+  } else {
+    insert(end, std::move(line));
+  }
+  return change;
+}
+
+Dict Document::update(const Dict& wanted) {
+  Dict changes;
+  for (const auto& [key, value] : wanted) {
+    if (value.is_dict()) continue;
+    if (const Value change = set(std::nullopt, str(key), str(value)); change.truthy()) changes.set(key, change);
+  }
+  for (const auto& [name, options] : wanted) {
+    if (!options.is_dict()) continue;
+    const std::string section = one_line("sections", str(name));
+    const bool is_new = !options_in(section);
+    if (is_new && !lines_.empty() && lines_.back().kind != Line::Kind::Blank)
+      insert(lines_.size(), {newline_, lines_.back().section, Line::Kind::Blank});
+    if (is_new) insert(lines_.size(), {"[" + section + "]" + newline_, section, Line::Kind::Heading});
+    Dict within;
+    for (const auto& [key, value] : options.as_dict()) {
+      if (value.is_dict())
+        Args::reject("sections", fmt::format("Section '{}' cannot hold the section '{}'", name, key));
+      if (const Value change = set(section, str(key), str(value)); change.truthy()) within.set(key, change);
+    }
+    if (is_new) within = {{"before", Value()}, {"after", options_in(section)}};
+    if (!within.empty()) changes.set(name, within);
+  }
+  return changes;
+}
+
+Value Document::remove(const Section& section, const std::string& key) {
+  Value old = options_in(section).value_or(Dict()).get(key);
+  std::erase_if(lines_, [&](const Line& line) {
+    return line.section == section && line.kind == Line::Kind::Option && line.key == key;
+  });
+  return old;
+}
+
+Value Document::remove_section(const std::string& name) {
+  Value old = options_in(name);
+  const bool was_last = !lines_.empty() && lines_.back().section == name;
+  std::erase_if(lines_, [&](const Line& line) { return line.section == name; });
+  while (was_last && !lines_.empty() && lines_.back().kind == Line::Kind::Blank) lines_.pop_back();
+  return old;
+}
+
+std::string Document::text() const {
+  std::string all = byte_order_mark_;
+  for (const Line& line : lines_) all += line.text;
+  return all;
+}
+
+void Document::save() const {
+  const std::string edited = text();
+  try {
+    if (edited != original_) host::write_file(path_, encoding_ ? charset::encode(edited, *encoding_) : edited);
+  } catch (const Error& error) {
+    fail(Fault::Command, "Unable to write file '{}'. Exception: {}", path_, error.message());
+  }
+}
+
+}  // namespace brine::ini
