@@ -4,6 +4,7 @@
 #include "base/digest.h"
 #include "cli/printer.h"
 #include "cli/targeting.h"
+#include "fleet/rollout.h"
 #include "host/atomic_file.h"
 #include "host/path.h"
 #include "host/tree.h"
@@ -71,7 +72,7 @@ class Copy {
   // Gives the outcomes that succeeded. A minion that fails is sent nothing more.
   std::vector<fleet::Outcome> run(std::string_view function, const List& arguments, const std::string& destination) {
     job_.update({{"fun", function}, {"arg", arguments}});
-    std::vector<fleet::Outcome> outcomes = client_.run(narrowed(job_, minions_));
+    std::vector<fleet::Outcome> outcomes = client_.run(fleet::narrowed(job_, minions_));
     std::erase_if(outcomes, [&](const fleet::Outcome& outcome) {
       if (outcome.retcode == 0) return false;
       note(outcome.minion, destination, outcome.returned);

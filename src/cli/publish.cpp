@@ -1,16 +1,13 @@
 // brine: one function on many minions.
 #include <algorithm>
-#include <cmath>
-#include <random>
 
-#include "base/time.h"
 #include "cli/printer.h"
 #include "cli/targeting.h"
 #include "codec/yaml.h"
 #include "fleet/job_format.h"
+#include "fleet/rollout.h"
 #include "minion/job.h"
 #include "modules/arguments.h"
-#include "net/watcher.h"
 #include "output/output.h"
 #include "value/order.h"
 
@@ -74,14 +71,6 @@ void add_calls(Dict& job, const Invocation& call) {
   List arguments;
   std::ranges::transform(groups, std::back_inserter(arguments), parse);
   job.update({{"fun", Value::list_of(functions)}, {"arg", std::move(arguments)}});
-}
-
-size_t batch_size(const Value& given, size_t minions) {
-  const std::string text = str(given);
-  const std::optional<double> number = parse_float(trim(text, "%"));
-  if (!(number > 0) || (!contains(text, "%") && number != std::floor(*number)))
-    throw UsageError(fmt::format("Invalid batch data sent: {}. Write it as 10% or 3", text));
-  return std::max<size_t>(1, contains(text, "%") ? *number * minions / 100 : *number);
 }
 
 // Prints outcomes, and keeps the score.
@@ -148,65 +137,35 @@ class Report {
   int status_ = 0;
 };
 
-// Starts another minion each time that one has finished.
-void run_in_batches(const Invocation& call, Client& client, const Dict& job, const Strings& minions, size_t size,
-                    Report& report) {
-  const double pause = call.number("batch_wait", 0);
+void run_in_batches(const Invocation& call, Client& client, const Dict& job, const Strings& minions, Report& report) {
+  fleet::Batches batches{call.settings.get("batch", call.settings.get("batch_safe_size", 8)),
+                         call.number("batch_wait", 0), call.has("failhard")};
+  if (!call.has("static"))
+    batches.on_start = [](const Strings& starting) {
+      print(fmt::format("\nExecuting run on {}\n\n", Value::list_of(starting)));
+    };
   report.expect(minions.size());
-  std::deque<double> free_at(std::min(size, minions.size()), 0.0);
-  auto next = minions.begin();
-  const auto goes_on = [&] {
-    return next != minions.end() && !Client::is_interrupted() && !(call.has("failhard") && report.has_failure());
-  };
-  for (size_t running = 0; goes_on() || running > 0;) {
-    Strings starting;
-    for (; goes_on() && !free_at.empty() && free_at.front() <= net::now(); free_at.pop_front())
-      starting.push_back(*next++);
-    if (!starting.empty()) {
-      if (!call.has("static")) print(fmt::format("\nExecuting run on {}\n\n", Value::list_of(starting)));
-      // Fewer, if a key has been deleted meanwhile.
-      const size_t started = client.publish(narrowed(job, starting), Client::Mode::SendAndAwait).minions.size();
-      running += started;
-      free_at.insert(free_at.begin(), starting.size() - started, 0.0);
-    }
-    const double until_free = goes_on() && !free_at.empty() ? std::max(free_at.front() - net::now(), 0.0) : INFINITY;
-    if (running == 0) {
-      if (goes_on()) sleep_seconds(until_free);
-    } else if (const std::optional<Outcome> outcome = client.next_outcome(until_free)) {
-      --running;
-      report.add(*outcome);
-      free_at.push_back(net::now() + (outcome->status == Outcome::Status::Offline ? 0 : pause));
-    }
+  try {
+    fleet::run_in_batches(client, job, minions, batches, std::bind_front(&Report::add, &report));
+  } catch (const Error& error) {
+    if (error.fault() == Fault::Invocation) throw UsageError(error.message());
+    throw;
   }
-  for (; next != minions.end(); ++next)
-    report.add({.minion = *next,
-                .status = Outcome::Status::Offline,
-                .returned = "Minion did not return. [Not started]\nThe batch was stopped first.",
-                .retcode = 1});
-}
-
-Strings random_subset(const fleet::Publication& targets, size_t count) {
-  Strings connected, chosen;
-  std::ranges::copy_if(targets.minions, std::back_inserter(connected),
-                       [&](const std::string& id) { return !std::ranges::count(targets.offline, id); });
-  std::sample(connected.begin(), connected.end(), std::back_inserter(chosen), count, std::random_device());
-  return chosen;
 }
 
 int publish(const Invocation& call, const Dict& options, Client& client, Dict job) {
   const auto preview = [&] { return client.publish(job, Client::Mode::Preview); };
   if (call.has("preview_target")) return Printer(options).show(Value::list_of(preview().minions), "nested");
   Report report(call, options);
-  if (call.settings.contains("subset")) job = narrowed(job, random_subset(preview(), call.number("subset", 0)));
+  if (call.settings.contains("subset"))
+    job = fleet::narrowed(job, fleet::random_subset(preview(), call.number("subset", 0)));
   Client::catch_interrupts();
   if (call.has("batch") || call.has("batch_safe_limit")) {
     if (call.has("async")) throw UsageError("--async cannot be used with batches");
     const Strings minions = preview().minions;
     if (minions.empty()) return report_no_match();
     if (call.has("batch") || minions.size() >= call.number("batch_safe_limit", 0)) {
-      run_in_batches(call, client, job, minions,
-                     batch_size(call.settings.get("batch", call.settings.get("batch_safe_size", 8)), minions.size()),
-                     report);
+      run_in_batches(call, client, job, minions, report);
       return report.finish();
     }
   }

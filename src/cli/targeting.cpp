@@ -16,11 +16,6 @@ Dict job_for_target(const Invocation& call) {
   return job;
 }
 
-Dict narrowed(Dict job, const Strings& minions) {
-  job.update({{"tgt", Value::list_of(minions)}, {"tgt_type", "list"}});
-  return job;
-}
-
 fleet::Client client_for(const Invocation& call, const Dict& options) {
   return {options, call.number("timeout", options.at("timeout").as_float())};
 }

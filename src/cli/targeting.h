@@ -9,9 +9,6 @@ namespace brine::cli {
 // The start of a job: the target in the first word, read as the options say, and the user.
 Dict job_for_target(const Invocation& call);
 
-// The same job for these minions alone.
-Dict narrowed(Dict job, const Strings& minions);
-
 fleet::Client client_for(const Invocation& call, const Dict& options);
 
 // Says so, and gives the exit status.

@@ -21,6 +21,7 @@ void add_key_functions(Registry& registry);
 void add_log_functions(Registry& registry);
 void add_match_functions(Registry& registry);
 void add_pillar_functions(Registry& registry);
+void add_saltcheck_functions(Registry& registry);
 void add_saltutil_functions(Registry& registry);
 void add_sync_functions(Registry& registry);
 void add_slsutil_functions(Registry& registry);
@@ -32,12 +33,14 @@ void add_sys_functions(Registry& registry);
 
 // Files.
 void add_file_functions(Registry& registry);
+void add_acl_functions(Registry& registry);
 
 // Commands, services and accounts.
 void add_hashutil_functions(Registry& registry);
 void add_random_functions(Registry& registry);
-void add_ssh_functions(Registry& registry);
+void add_known_host_functions(Registry& registry);
 void add_group_functions(Registry& registry);
+void add_aliases_functions(Registry& registry);
 void add_service_functions(Registry& registry);
 void add_shadow_functions(Registry& registry);
 void add_user_functions(Registry& registry);
@@ -68,6 +71,7 @@ void add_modules(Registry& registry) {
   add_log_functions(registry);
   add_match_functions(registry);
   add_pillar_functions(registry);
+  add_saltcheck_functions(registry);
   add_saltutil_functions(registry);
   add_sync_functions(registry);
   add_slsutil_functions(registry);
@@ -79,12 +83,14 @@ void add_modules(Registry& registry) {
 
   // Files.
   add_file_functions(registry);
+  add_acl_functions(registry);
 
   // Commands, services and accounts.
   add_hashutil_functions(registry);
   add_random_functions(registry);
-  add_ssh_functions(registry);
+  add_known_host_functions(registry);
   add_group_functions(registry);
+  add_aliases_functions(registry);
   add_service_functions(registry);
   add_shadow_functions(registry);
   add_user_functions(registry);

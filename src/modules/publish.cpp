@@ -8,6 +8,7 @@
 #include "host/path.h"
 #include "host/process.h"
 #include "modules/arguments.h"
+#include "modules/command_params.h"
 #include "net/message.h"
 #include "value/order.h"
 
@@ -65,7 +66,6 @@ Value call_runner(Context& context, const Args& args) {
 
 Value command_minions(Context& context, const Args& args) {
   Dict keywords = args.keywords();
-  keywords.erase("ssh");
   keywords.set("full_return", true);
   return run_on_master(context, "salt.execute", {{}, user_keywords(keywords)});
 }
@@ -108,12 +108,13 @@ constexpr FunctionDef kFunctions[] = {
      {{"tgt", "The minions."},
       kFunction,
       {"arg=None", "Its arguments."},
-      {"timeout=None", "Seconds to wait for a minion that is out of reach."},
-      {"tgt_type='glob'", "The matcher."},
-      {"ret=''", "Returners."},
+      kCommandParams[1],
+      kCommandParams[0],
+      kCommandParams[2],
       {"kwarg=None", "Its keywords."},
-      {"ssh=False", "Reach them over SSH.", Support::Refused}},
-     command_minions},
+      kCommandParams[10]},
+     command_minions,
+     kCommandParams},
 };
 
 }  // namespace

@@ -198,15 +198,28 @@ class Report {
       field("Started", str(entry.get("start_time")));
       field("Duration", str(entry.get("duration")) + " ms");
     }
-    std::string changes;
-    if (entry.changed) append_nested(changes += '\n', entry.get("changes"), palette_, kValueColumn, false);
-    line(color, fmt::format("     Changes:   {}", trim_right(changes)));
+    line(color,
+         fmt::format("     Changes:   {}", entry.changed ? trim_right(describe_changes(entry.get("changes"))) : ""));
     if (!entry.result.contains("warnings")) return;
     ++totals_.warned;
     out_ += "   ";
     line("LIGHT_RED",
          " Warnings: " +
              join(text::wrap(join(to_strings(entry.get("warnings")), " "), {.width = 80 - kValueColumn}), margin));
+  }
+
+  // A step of an orchestration has the reports of its minions for changes.
+  std::string describe_changes(const Value& changes) const {
+    std::string text = "\n";
+    if (!changes.is_dict() || changes.as_dict().get("out") != "highstate" || !changes.as_dict().get("ret").is_dict()) {
+      append_nested(text, changes, palette_, kValueColumn, false);
+      return text;
+    }
+    for (const auto& [minion, results] : changes.as_dict().find("ret")->as_dict()) {
+      const std::string report = Report(options_).of(str(minion), results);
+      for (const std::string_view each : split_lines(report)) text.append(kValueColumn, ' ').append(each) += '\n';
+    }
+    return text;
   }
 
   void add_summary(const std::string& minion) {

@@ -70,23 +70,6 @@ Value regenerate_keys(Context& context, const Args& /*args*/) {
                      missed.empty() ? "" : fmt::format("\nRun saltutil.regen_keys by hand on {}.", Value(missed)));
 }
 
-Value execute(Context& context, const Args& args) {
-  CallArgs call = fleet::parse_arguments(listify(args["arg"]));
-  if (args.flag("kwarg")) call.keywords.update(args["kwarg"].as_dict());
-  const Dict job = target_fields(args, {{"fun", args.text("fun")},
-                                        {"arg", fleet::job_arguments(std::move(call))},
-                                        {"ret", args["ret"]},
-                                        {"jid", args.text("jid")}});
-  const std::vector<fleet::Outcome> outcomes = client_for(context, args["timeout"]).run(job);
-  if (!args.flag("full_return")) return returns_of(outcomes);
-  Dict full;
-  for (const fleet::Outcome& outcome : outcomes) {
-    if (outcome.has_returned())
-      full.set(outcome.minion, Dict{{"ret", outcome.returned}, {"retcode", outcome.retcode}, {"jid", outcome.job_id}});
-  }
-  return full;
-}
-
 Value update_mine(Context& context, const Args& args) {
   const List arguments =
       fleet::job_arguments({{}, {{"clear", args["clear"]}, {"mine_functions", args["mine_functions"]}}});
@@ -140,18 +123,6 @@ constexpr FunctionDef kRunners[] = {
      "Delete the keys of the master and of every minion, so that all make new ones.",
      {},
      regenerate_keys},
-    {"salt.execute",
-     "Run a function on minions, and give what those that answered returned.",
-     {{"tgt", "The minions."},
-      {"fun", "The function."},
-      {"arg=None", "Its arguments."},
-      {"timeout=None", "Seconds to wait for a minion that is out of reach."},
-      kTargetType,
-      {"ret=''", "Returners."},
-      {"jid=''", "The job's id. By default the master chooses one."},
-      {"kwarg=None", "Its keywords."},
-      {"full_return=False", "Give each return under `ret`, beside its `retcode` and `jid`."}},
-     execute},
     {"mine.update",
      "Have minions bring their mine up to date.",
      {{"tgt", "The minions."},

@@ -7,12 +7,14 @@ void add_data_runners(Registry& registry);
 void add_job_runners(Registry& registry);
 void add_local_runners(Registry& registry);
 void add_manage_runners(Registry& registry);
+void add_orchestration_runners(Registry& registry);
 
 void add_runners(Registry& registry) {
   add_data_runners(registry);
   add_job_runners(registry);
   add_local_runners(registry);
   add_manage_runners(registry);
+  add_orchestration_runners(registry);
 }
 
 fleet::Client client_for(const Context& context, const Value& timeout) {

@@ -2,11 +2,9 @@
 #include <set>
 
 #include "func/registry.h"
-#include "host/files.h"
 #include "modules/arguments.h"
-#include "modules/file/fetch.h"
 #include "modules/one_line.h"
-#include "modules/ssh_auth/key_line.h"
+#include "modules/ssh/key_line.h"
 #include "value/order.h"
 
 namespace brine {
@@ -28,19 +26,10 @@ KeyLine key_in_name(const Args& args) {
 
 std::vector<KeyLine> keys_of(Context& context, const Args& args) {
   if (!args.flag("source")) return {key_in_name(args)};
-  const std::string source = args.text("source");
-  const std::optional<std::string> path = file::fetch(context, source, context.saltenv());
-  if (!path) fail_for("source", fmt::format("Source file {} is missing", source));
-  const std::string contents = host::read_file(*path);
-  std::vector<KeyLine> keys;
-  for (const std::string_view text : split_lines(contents)) {
-    std::optional<KeyLine> line = KeyLine::parse(text);
-    if (!line) continue;
-    if (args.flag("options")) line->options = join(to_strings(args["options"]), ",");
-    std::erase_if(keys, [&](const KeyLine& earlier) { return earlier.key == line->key; });
-    keys.push_back(std::move(*line));
+  std::vector<KeyLine> keys = ssh::keys_in_source(context, args.text("source"), context.saltenv());
+  for (KeyLine& line : keys) {
+    if (args.flag("options")) line.options = join(to_strings(args["options"]), ",");
   }
-  if (keys.empty()) fail_for("source", fmt::format("No keys detected in {}. Is file properly formatted?", source));
   return keys;
 }
 
@@ -114,7 +103,55 @@ constexpr Param kParams[] = {
     {"config='.ssh/authorized_keys'", "The file, from the user's home. It may have %u, %h and %%."},
     {"fingerprint_hash_type=None", "Keys are compared whole.", Support::NoEffect}};
 
+// Runs ssh_auth.present or ssh_auth.absent for one key.
+Outcome manage_one(Context& context, const Args& args, const Value& key, bool is_wanted, bool is_dry) {
+  Dict given = args.keywords();
+  given.set("name", key);
+  if (!is_wanted) given.erase("source");
+  const Signature signature(args.function(), kParams);
+  const Args own = signature.bind_by_name(given);
+  const Plan plan = (is_wanted ? plan_present : plan_absent)(context, own);
+  return is_dry ? plan.preview() : plan.apply();
+}
+
+// Adds before it removes, and removes nothing after a failure, so that a bad list cannot lock the user out.
+Outcome manage(Context& context, const Args& args, bool is_dry) {
+  Outcome all = ok("");
+  Strings comments;
+  std::set<std::string> wanted;
+  for (const KeyLine& line : args.flag("source") ? keys_of(context, args) : std::vector<KeyLine>())
+    wanted.insert(line.key);
+  const auto add = [&](const Outcome& one) {
+    if (all.result != false && one.result != true) all.result = one.result;
+    if (!one.changes.truthy()) comments.push_back(str(one.comment));
+  };
+  for (const std::string& key : to_strings(args["ssh_keys"])) {
+    for (const std::string_view word : split_words(key)) wanted.emplace(word);
+    const Outcome one = manage_one(context, args, key, true, is_dry);
+    all.changes.as_dict().update(one.changes.as_dict());
+    add(one);
+  }
+  for (const Value& key : iterate(context.call("ssh.auth_keys", {args.text("user"), args["config"]}))) {
+    if (wanted.contains(str(key)) || all.result == false) continue;
+    const Outcome one = is_dry ? would("{} Key set for removal", key) : manage_one(context, args, key, false, false);
+    if (one.changes.truthy()) all.changes.as_dict().set(key, one.comment);
+    add(one);
+  }
+  all.comment = join(comments, "\n");
+  return all;
+}
+
+Plan plan_manage(Context& context, const Args& args) {
+  if (!args["ssh_keys"].is_list()) return failed("'ssh_keys' must be a list").blame("ssh_keys");
+  return {Plan::Action([&] { return manage(context, args, true); }), [&] { return manage(context, args, false); }};
+}
+
 constexpr StateDef kStates[] = {
+    {.name = "ssh_auth.manage",
+     .doc = "Let these keys log in as a user, and no others.",
+     .params = {{"name", "A name for the state."}, {"ssh_keys", "The keys, each as `name` is in ssh_auth.present."}},
+     .plan = plan_manage,
+     .more_params = std::span(kParams).subspan(1)},
     {.name = "ssh_auth.present", .doc = "Let a key log in as a user.", .plan = plan_present, .more_params = kParams},
     {.name = "ssh_auth.absent", .doc = "Remove a user's authorized key.", .plan = plan_absent, .more_params = kParams},
 };

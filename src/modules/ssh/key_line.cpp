@@ -1,6 +1,9 @@
-#include "modules/ssh_auth/key_line.h"
+#include "modules/ssh/key_line.h"
 
-#include <fmt/core.h>
+#include "base/digest.h"
+#include "host/files.h"
+#include "modules/arguments.h"
+#include "modules/file/fetch.h"
 
 namespace brine::ssh {
 namespace {
@@ -47,6 +50,30 @@ std::string KeyLine::text() const {
 bool KeyLine::is_same_as(const KeyLine& other) const {
   return options == other.options && type == other.type && key == other.key &&
          split_words(comment) == split_words(other.comment);
+}
+
+std::optional<std::string> KeyLine::fingerprint(const Value& algorithm) const {
+  const std::optional<std::string> bytes = base64_decode(key);
+  if (!bytes) return std::nullopt;
+  const std::string hex = hex_digest(algorithm.truthy() ? ascii_lower(str(algorithm)) : "sha256", *bytes);
+  Views octets;
+  for (size_t i = 0; i < hex.size(); i += 2) octets.push_back(std::string_view(hex).substr(i, 2));
+  return join(octets, ":");
+}
+
+std::vector<KeyLine> keys_in_source(Context& context, const std::string& source, const std::string& saltenv) {
+  const std::optional<std::string> path = file::fetch(context, source, saltenv);
+  if (!path) fail_for("source", fmt::format("Source file {} is missing", source));
+  const std::string contents = host::read_file(*path);
+  std::vector<KeyLine> keys;
+  for (const std::string_view text : split_lines(contents)) {
+    std::optional<KeyLine> line = KeyLine::parse(text);
+    if (!line) continue;
+    std::erase_if(keys, [&](const KeyLine& earlier) { return earlier.key == line->key; });
+    keys.push_back(std::move(*line));
+  }
+  if (keys.empty()) fail_for("source", fmt::format("No keys detected in {}. Is file properly formatted?", source));
+  return keys;
 }
 
 }  // namespace brine::ssh

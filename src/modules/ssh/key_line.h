@@ -1,7 +1,8 @@
-// One line of an authorized_keys file.
+// One line of an authorized_keys file. A known_hosts file has the hosts in place of the options.
 #pragma once
 
 #include "base/strings.h"
+#include "func/context.h"
 
 namespace brine::ssh {
 
@@ -13,7 +14,13 @@ struct KeyLine {
   // The amount of space in a comment does not count.
   bool is_same_as(const KeyLine& other) const;
 
+  // In hexadecimal, with colons, by sha256 unless another is named. Nullopt if the key is not base64.
+  std::optional<std::string> fingerprint(const Value& algorithm) const;
+
   std::string options, type, key, comment;
 };
+
+// The keys of a salt:// or other source, each once. Fails, and blames `source`, if there are none.
+std::vector<KeyLine> keys_in_source(Context& context, const std::string& source, const std::string& saltenv);
 
 }  // namespace brine::ssh
