@@ -149,12 +149,20 @@ constexpr Param kParams[] = {kSaltenv,
                              kBlacklist,
                              {"clean_pillar_cache=False", "There is no pillar cache.", Support::NoEffect}};
 
+constexpr Param kParamsWithoutRefresh[] = {kSaltenv, {"refresh=False", kRefresh.doc}, kWhitelist, kBlacklist};
+
 consteval FunctionDef syncing(std::string_view name) {
   return {name,
           "Copy one kind of Python module from the file roots, and list those that changed.",
           {},
           sync_one,
           std::span(kParams).first(name.ends_with("grains") || name.ends_with("pillar") ? 5 : 4)};
+}
+
+consteval FunctionDef syncing_without_refresh(std::string_view name) {
+  FunctionDef record = syncing(name);
+  record.more_params = kParamsWithoutRefresh;
+  return record;
 }
 
 constexpr FunctionDef kFunctions[] = {
@@ -176,23 +184,23 @@ constexpr FunctionDef kFunctions[] = {
     syncing("saltutil.sync_queues"),
     syncing("saltutil.sync_roster"),
     syncing("saltutil.sync_wheel"),
-    syncing("saltutil.sync_engines"),
+    syncing_without_refresh("saltutil.sync_engines"),
     syncing("saltutil.sync_executors"),
     syncing("saltutil.sync_grains"),
     syncing("saltutil.sync_log_handlers"),
-    syncing("saltutil.sync_matchers"),
+    syncing_without_refresh("saltutil.sync_matchers"),
     syncing("saltutil.sync_modules"),
     syncing("saltutil.sync_output"),
     syncing("saltutil.sync_outputters"),
     syncing("saltutil.sync_pillar"),
-    syncing("saltutil.sync_proxymodules"),
+    syncing_without_refresh("saltutil.sync_proxymodules"),
     syncing("saltutil.sync_renderers"),
     syncing("saltutil.sync_resources"),
     syncing("saltutil.sync_returners"),
     syncing("saltutil.sync_runners"),
     syncing("saltutil.sync_serializers"),
     syncing("saltutil.sync_states"),
-    syncing("saltutil.sync_thorium"),
+    syncing_without_refresh("saltutil.sync_thorium"),
     syncing("saltutil.sync_tops"),
     syncing("saltutil.sync_utils"),
     syncing("saltutil.sync_wrapper"),

@@ -7,22 +7,31 @@
 
 namespace brine::state {
 
-// The keyword arguments that all of them take.
+inline constexpr Param kTest{"test=None", "Report what would change, and change nothing."};
+inline constexpr Param kQueue{
+    "queue=None", "If another run is under way, wait: True always, a number while fewer than that many are ahead."};
+inline constexpr Param kOthers{"**kwargs", "Other keywords have no effect."};
+inline constexpr Param kExclude{"exclude=None", "SLS names, or {id: ...} and {sls: ...} items, to leave out."};
+inline constexpr Param kEvents{"state_events=None", "Fire an event on the master after each state."};
+inline constexpr Param kSyncMods{"sync_mods=None",
+                                 "Kinds of module, or `all`, to copy as saltutil.sync_all does. They work without it."};
+
+// All of them take these by keyword. One that takes others than the first two by position lists those itself.
 inline constexpr Param kCommonParams[] = {
-    {"test=None", "Report what would change, and change nothing."},
-    {"queue=None", "If another run is under way, wait: True always, a number while fewer than that many are ahead."},
-    {"**kwargs", "Other keywords have no effect."},
+    kTest,
+    kQueue,
+    kOthers,
     {"concurrent=False", "Run even while another run is under way."},
     {"saltenv=None", "Environment of the states."},
     {"pillarenv=None", "Environment of the pillar."},
     {"pillar=None", "Values to merge over the pillar."},
-    {"exclude=None", "SLS names, or {id: ...} and {sls: ...} items, to leave out."},
+    kExclude,
     {"whitelist=None", "In a highstate, the only SLS names to take from the top file."},
     {"mock=False", "Compile and order the states, but call none."},
     {"force=False", "Run even if the pillar failed to render."},
     {"terse=False", "Leave out states that succeeded with no change."},
-    {"state_events=None", "Fire an event on the master after each state."},
-    {"sync_mods=None", "Kinds of module, or `all`, to copy as saltutil.sync_all does. They work without it."},
+    kEvents,
+    kSyncMods,
     {"pillar_enc=None", "Renderer that decrypts `pillar`, such as gpg."},
     {"localconfig=None", "A minion config whose options hold for this run."},
     {"cache=False", "Reuse the high data of the last run, if that too had `cache`."},
