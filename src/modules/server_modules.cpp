@@ -5,6 +5,26 @@ namespace brine {
 
 void add_http_functions(Registry& registry);
 
-void add_server_modules(Registry& registry) { add_http_functions(registry); }
+namespace postgres {
+void add_cluster_functions(Registry& registry);
+void add_object_functions(Registry& registry);
+void add_privilege_functions(Registry& registry);
+void add_role_functions(Registry& registry);
+}  // namespace postgres
+
+namespace mysql {
+void add_account_functions(Registry& registry);
+void add_database_functions(Registry& registry);
+}  // namespace mysql
+
+void add_server_modules(Registry& registry) {
+  add_http_functions(registry);
+  mysql::add_account_functions(registry);
+  mysql::add_database_functions(registry);
+  postgres::add_cluster_functions(registry);
+  postgres::add_object_functions(registry);
+  postgres::add_privilege_functions(registry);
+  postgres::add_role_functions(registry);
+}
 
 }  // namespace brine

@@ -3,6 +3,16 @@
 
 namespace brine {
 
-void add_server_states([[maybe_unused]] Registry& registry) {}
+namespace mysql {
+void add_states(Registry& registry);
+}
+namespace postgres {
+void add_states(Registry& registry);
+}
+
+void add_server_states(Registry& registry) {
+  mysql::add_states(registry);
+  postgres::add_states(registry);
+}
 
 }  // namespace brine
