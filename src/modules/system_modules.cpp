@@ -20,6 +20,12 @@ void add_iptables_functions(Registry& registry);
 void add_nftables_functions(Registry& registry);
 void add_firewalld_functions(Registry& registry);
 void add_selinux_functions(Registry& registry);
+void add_ip_functions(Registry& registry);
+void add_network_tool_functions(Registry& registry);
+void add_ps_functions(Registry& registry);
+void add_power_and_clock_functions(Registry& registry);
+void add_logrotate_functions(Registry& registry);
+void add_at_functions(Registry& registry);
 
 void add_system_modules(Registry& registry) {
   add_dns_functions(registry);
@@ -39,6 +45,12 @@ void add_system_modules(Registry& registry) {
   add_nftables_functions(registry);
   add_firewalld_functions(registry);
   add_selinux_functions(registry);
+  add_ip_functions(registry);
+  add_network_tool_functions(registry);
+  add_ps_functions(registry);
+  add_power_and_clock_functions(registry);
+  add_logrotate_functions(registry);
+  add_at_functions(registry);
 }
 
 }  // namespace brine

@@ -1,6 +1,10 @@
 // The cron states.
 #include "func/registry.h"
+#include "host/accounts.h"
 #include "modules/cron/crontab.h"
+#include "modules/file/backups.h"
+#include "modules/file/source.h"
+#include "modules/file/text_file.h"
 #include "modules/one_line.h"
 
 namespace brine {
@@ -84,6 +88,42 @@ Plan plan_env_absent(Context& context, const Args& args) {
           [=, &context] { return subject.report(context.call("cron.rm_env", {subject.user, subject.name})); }};
 }
 
+std::string crontab_from_source(Context& context, const Args& args) {
+  file::Origin origin{
+      .hash = args["source_hash"], .saltenv = context.saltenv(), .hash_name = args.optional_text("source_hash_name")};
+  origin.choose(context, args["name"]);
+  const std::string path = file::obtain(context, origin, origin.source);
+  std::optional<std::string> text =
+      file::Template(args).render_file(context, origin, path, {{"user", args["user"]}}).text();
+  if (!text) Args::reject("name", "A crontab must be text");
+  // crontab refuses a last line that has no end.
+  file::end_line(*text);
+  return *text;
+}
+
+Plan plan_file(Context& context, const Args& args) {
+  const std::string user = args.text("user");
+  const std::string before = cron::read_crontab(user);
+  if (!args.flag("replace") && !trim(before).empty()) return ok("User {} already has a crontab. No changes made", user);
+  std::string after;
+  try {
+    after = crontab_from_source(context, args);
+  } catch (const Error& error) {
+    return failed("Unable to manage file: {}", error.describe()).blame("name");
+  }
+  if (after == before) return ok("Crontab for user {} is in the correct state", user);
+  const std::string diff = file::diff_texts(before, after);
+  return {would("Crontab for user {} is set to be updated", user).with_change("diff", diff), [=, &context, &args] {
+            if (!host::user_named(user)) return failed("User {} does not exist", user).blame("user");
+            for (const std::string folder : {"/var/spool/cron/crontabs/", "/var/spool/cron/"}) {
+              if (args.flag("backup") && host::is_file(folder + user)) file::back_up(context, folder + user);
+            }
+            const host::Finished done = cron::write_crontab(context, user, after);
+            if (done.status != 0) return failed("Unable to update user {} crontab. Error: {}", user, trim(done.err));
+            return ok("Crontab for user {} was updated", user).with_change("diff", diff);
+          }};
+}
+
 constexpr Param kCommand{"name", "The command."};
 constexpr Param kVariable{"name", "The variable."};
 constexpr Param kUser{"user='root'", "Whose crontab."};
@@ -113,6 +153,19 @@ constexpr StateDef kStates[] = {
                 {"special=None", "The job's word, such as @reboot. Without it, only a timed job is removed."},
                 {"**kwargs", "The other arguments of `cron.present`, which make no difference here."}},
      .plan = plan_absent,
+     .unavailable = cron::without_crontab},
+    {.name = "cron.file",
+     .doc = "Make a file the whole of a user's crontab.",
+     .params = {{"name", "Its source, as for `file.managed`."},
+                {"source_hash=''", "As for `file.managed`."},
+                {"source_hash_name=None", "As for `file.managed`."},
+                kUser,
+                {"template=None", "The engine that renders it."},
+                {"context=None", "Variables for the template."},
+                {"replace=True", "Also if the user has a crontab already."},
+                {"defaults=None", "Variables that `context` overrides."},
+                {"backup=''", "'minion' keeps a copy of the old one in the cache."}},
+     .plan = plan_file,
      .unavailable = cron::without_crontab},
     {.name = "cron.env_present",
      .doc = "Set a variable in a user's crontab.",

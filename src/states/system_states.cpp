@@ -16,6 +16,9 @@ void add_disk_states(Registry& registry);
 void add_packet_filter_states(Registry& registry);
 void add_firewalld_states(Registry& registry);
 void add_selinux_states(Registry& registry);
+void add_network_states(Registry& registry);
+void add_housekeeping_states(Registry& registry);
+void add_check_states(Registry& registry);
 
 void add_system_states(Registry& registry) {
   add_host_states(registry);
@@ -31,6 +34,9 @@ void add_system_states(Registry& registry) {
   add_packet_filter_states(registry);
   add_firewalld_states(registry);
   add_selinux_states(registry);
+  add_network_states(registry);
+  add_housekeeping_states(registry);
+  add_check_states(registry);
 }
 
 }  // namespace brine

@@ -111,3 +111,28 @@ def test_bad_input_changes_nothing(site, name, arguments, message):
     result = site.state("cron.present", name, **{"user": USER} | arguments)
     assert (result["result"], crontab()) == (False, BEFORE)
     assert message in result["comment"]
+
+
+def test_file(site):
+    site.write("salt/crontab", "{{ minute }} * * * * {{ command }}")
+    arguments = {"user": USER, "template": "jinja", "defaults": {"minute": 1, "command": "a"}, "context": {"minute": 2}}
+    assert site.state("cron.file", "salt://crontab", replace=False, **arguments)["changes"] == {}
+    assert site.state("cron.file", "salt://crontab", test=True, **arguments)["result"] is None
+    assert crontab() == BEFORE
+    _, applied = site.converge("cron.file", "salt://crontab", backup="minion", **arguments)
+    assert (applied["comment"], crontab()) == (f"Crontab for user {USER} was updated", "2 * * * * a\n")
+    assert BEFORE in next(site.root.rglob(f"file_backup/**/{USER}_*")).read_text()
+
+
+@pytest.mark.parametrize(("source", "comment"), [("salt://bad", "bad minute"), ("salt://missing", "not found")])
+def test_file_failures_keep_the_crontab(site, source, comment):
+    site.write("salt/bad", "99 * * * * a\n")
+    result = site.state("cron.file", source, user=USER)
+    assert (result["result"], crontab()) == (False, BEFORE)
+    assert comment in result["comment"]
+
+
+def test_write_cron_file(site):
+    assert site.call("cron.write_cron_file", USER, site.write("out/good", PLAIN)) is True
+    assert site.call("cron.write_cron_file_verbose", USER, site.write("out/bad", "99\n"))["retcode"] == 1
+    assert crontab() == PLAIN

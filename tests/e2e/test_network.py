@@ -1,8 +1,11 @@
 """The network functions and grains, on interfaces that the tests make."""
 
+import os
+import socket
 import subprocess
 
 import pytest
+from machine import stand_in
 
 SETUP = """
 link add lan0 address 02:00:00:00:00:01 type veth peer name lan1
@@ -66,3 +69,54 @@ def test_routes(site):
     [route] = site.call("network.default_route", "inet")
     assert (route["gateway"], route["interface"], route["flags"]) == ("10.1.0.1", "lan0", "UG")
     assert site.call("network.get_route", "10.9.9.9")["source"] == "10.1.0.5"
+
+
+def test_connections(site):
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()) as client:
+        port = server.getsockname()[1]
+        answer = {"result": True, "comment": f"Successfully connected to 127.0.0.1 (127.0.0.1) on tcp port {port}"}
+        assert site.call("network.connect", "127.0.0.1", port) == answer
+        ends = {"local_addr": "127.0.0.1", "local_port": client.getsockname()[1], "remote_addr": "127.0.0.1"}
+        assert ends | {"remote_port": port} in site.call("network.active_tcp").values()
+        [listener] = [
+            row
+            for row in site.call("network.netstat")
+            if row["local-address"] == f"127.0.0.1:{port}" and row["state"] == "LISTEN"
+        ]
+        assert (listener["remote-address"], listener["program"].split("/")[0]) == ("0.0.0.0:*", str(os.getpid()))
+        site.configure(master_port=port)
+        assert site.call("status.master", "127.0.0.1") is site.call("status.ping_master", "127.0.0.1") is True
+    assert site.call("network.connect", "127.0.0.1", port)["result"] is False
+
+
+def test_udp(site):
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        port = server.getsockname()[1]
+        site.call("network.wol", "08-00-27-13-69-77", "127.0.0.1", port)
+        assert server.recv(200) == b"\xff" * 6 + bytes.fromhex("080027136977") * 16
+        assert site.call("network.connect", "127.0.0.1", port, proto="udp", timeout=0.05)["result"] is False
+
+
+def test_neighbours_and_labels(site):
+    subprocess.run(["ip", "neigh", "add", "10.1.0.9", "lladdr", "02:00:00:00:00:09", "dev", "lan0"], check=True)
+    assert site.call("network.arp") == {"02:00:00:00:00:09": "10.1.0.9"}
+    assert site.call("network.ifacestartswith", "10.1.") == ["lan0", "lan0:1"]
+
+
+def test_wrapped_programs(site, monkeypatch):
+    hops = " 1  gate (10.1.0.1)  0.5 ms * 0.7 ms\n 2  * * *"
+    stand_in(site, monkeypatch, "traceroute", f"echo 'traceroute to far (10.9.9.9), 30 hops max\n{hops}'")
+    stand_in(
+        site,
+        monkeypatch,
+        "ethtool",
+        "echo 'Pre-set maximums:\nRX:\t4096\nRX Mini:\tn/a\nCurrent hardware settings:\nRX:\t256'",
+    )
+    calls = stand_in(site, monkeypatch, "ping", "exit 1")
+    first = {"count": 1, "hostname": "gate", "ip": "10.1.0.1", "ms1": 0.5, "ms2": 0.7}
+    assert site.call("network.traceroute", "far") == [first, {"count": 2, "hostname": "*"}]
+    assert site.call("network.get_bufsize", "lan0") == {"result": True, "rx-max": 4096, "rx": 256}
+    assert site.call("network.mod_bufsize", "lan0", rx=512) == {"result": True, "comment": "rx 512"}
+    assert site.call("network.ping", "far", timeout=1, return_boolean=True) is False
+    assert calls()[-2:] == ["ethtool -G lan0 rx 512", "ping -W 1 -c 4 far"]

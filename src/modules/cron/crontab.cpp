@@ -178,11 +178,15 @@ std::optional<std::string> Crontab::save(Context& context, const std::string& us
     }
   }
   for (const std::string& line : leftovers) text += line + "\n";
+  const host::Finished done = write_crontab(context, user, std::move(text));
+  return done.status == 0 ? std::nullopt : std::optional<std::string>(trim(done.err));
+}
+
+host::Finished write_crontab(Context& context, const std::string& user, std::string text) {
   ++context.changes_made();
-  const host::Finished done = run_crontab(user, "-", std::move(text));
-  if (done.status == 0) return std::nullopt;
-  context.retcode() = done.status;
-  return std::string(trim(done.err));
+  host::Finished done = run_crontab(user, "-", std::move(text));
+  if (done.status != 0) context.retcode() = done.status;
+  return done;
 }
 
 Change Crontab::set_job(Job wanted) {

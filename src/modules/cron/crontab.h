@@ -5,6 +5,7 @@
 
 #include "func/context.h"
 #include "func/params.h"
+#include "host/process.h"
 
 namespace brine::cron {
 
@@ -50,6 +51,8 @@ struct Crontab {
 
 // The text of `crontab -l`.
 std::string read_crontab(const std::string& user);
+// Replaces the whole of it.
+host::Finished write_crontab(Context& context, const std::string& user, std::string text);
 std::optional<std::string> without_crontab(Context& context);
 
 // The job that arguments describe. Its schedule is `special` or else the time fields, with None as an empty field.

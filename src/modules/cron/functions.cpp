@@ -1,6 +1,8 @@
 // The cron execution module.
 #include "func/registry.h"
+#include "host/files.h"
 #include "modules/cron/crontab.h"
+#include "modules/system_tool.h"
 
 namespace brine {
 namespace {
@@ -75,6 +77,10 @@ Value remove_env(Context& context, const Args& args) {
 
 Value raw_cron(Context&, const Args& args) { return cron::read_crontab(args.text("user")); }
 
+host::Finished install_file(Context& context, const Args& args) {
+  return cron::write_crontab(context, args.text("user"), host::read_file(args.text("path")));
+}
+
 constexpr Param kUser{"user", "Whose crontab."};
 constexpr Param kCommand{"cmd", "The command."};
 constexpr Param kVariable{"name", "The variable."};
@@ -137,6 +143,18 @@ constexpr FunctionDef kFunctions[] = {
      "Set a variable in a crontab.",
      {kUser, kVariable, {"value=None", "Its value."}},
      set_env,
+     {},
+     kNeedsCron},
+    {"cron.write_cron_file",
+     "Make a file the whole of a user's crontab. Returns whether it worked.",
+     {kUser, {"path", "The file."}},
+     [](Context& context, const Args& args) { return Value(install_file(context, args).status == 0); },
+     {},
+     kNeedsCron},
+    {"cron.write_cron_file_verbose",
+     "The same as `cron.write_cron_file`, but returns what crontab printed.",
+     {kUser, {"path", "The file."}},
+     [](Context& context, const Args& args) { return Value(as_run_all(install_file(context, args))); },
      {},
      kNeedsCron},
     {"cron.rm_env", "Remove a variable from a crontab.", {kUser, kVariable}, remove_env, {}, kNeedsCron},
