@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from conftest import wait_for
+from machine import set_aside
 
 SERVER = "127.0.0.53"
 RECORDS = f"""
@@ -61,6 +62,11 @@ def test_lookups(site, function, name, arguments, answer):
 @pytest.mark.parametrize(("text", "answer"), [("192.0.2.0/24", True), ("::1", True), ("192.0.2.256", False)])
 def test_check_ip(site, text, answer):
     assert site.call("dig.check_ip", text) is answer
+
+
+def test_without_dig_the_resolver_answers(site):
+    with set_aside("/usr/bin/dig"):
+        assert site.call("dnsutil.A", "localhost") == ["127.0.0.1"]
 
 
 def test_serial(site):

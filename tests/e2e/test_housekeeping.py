@@ -4,7 +4,15 @@ import pytest
 from machine import output_of, set_aside
 
 MAIN = "# rotate 9\nweekly\nrotate 4\ninclude {folder}\n"
-WEB = '/var/log/web.log\n"/var/log/my site.log" {\n\t# Kept\n\trotate=2\n\tmissingok\n\tpostrotate\n\t\tif x; then { y; }; fi\n\tendscript\n}'
+WEB = """/var/log/web.log
+"/var/log/my site.log" {
+\t# Kept
+\trotate=2
+\tmissingok
+\tpostrotate
+\t\tif x; then { y; }; fi
+\tendscript
+}"""
 
 
 @pytest.fixture

@@ -34,7 +34,6 @@ SIGNATURE = hmac.new(b"key", b"text", "sha256")
         ("environ.item", [["BRINE_ISOLATED", "UNSET"]], {"BRINE_ISOLATED": "1", "UNSET": ""}),
         ("alternatives.show_current", ["no-such-group"], False),
         ("status.time", ["%Y"], time.strftime("%Y")),
-        ("dnsutil.A", ["localhost"], ["127.0.0.1"]),
         ("test.cross_test", ["test.echo", ["again"]], "again"),
     ],
 )
