@@ -9,6 +9,7 @@
 #include "host/files.h"
 #include "host/tree.h"
 #include "modules/arguments.h"
+#include "modules/file/backups.h"
 #include "modules/settings_file.h"
 #include "modules/system_tool.h"
 
@@ -64,6 +65,7 @@ Value set_locale(Context& context, const Args& args) {
   const std::string file = locale_file(context);
   if (set_through_systemd(read_settings(file), locale)) return true;
   if (!host::exists(file) && host::which("update-locale")) change_with_tool(context, {"update-locale"});
+  if (host::exists(file)) file::copy_exactly(file, file + ".bak");
   write_settings(file, with_shell_variable(read_settings(file), "LANG", double_quoted(locale)));
   return true;
 }
@@ -92,15 +94,12 @@ std::optional<Locale> buildable(Locale wanted) {
 }
 
 // An upgrade of the C library builds those that are listed in the file, and removes the others.
-void keep_at_upgrades(const Locale& locale) {
+void keep_at_upgrades(Context& context, const Locale& locale) {
   if (!host::exists(kLocalesToBuild)) return;
   const std::string entry = locale.name() + " " + locale.charmap;
-  const std::string pattern = Regex::escape(entry) + "[ \t\r]*$";
-  const std::string before = host::read_file(kLocalesToBuild);
-  if (Regex("^[ \t]*" + pattern, Regex::kMultiline).search(before)) return;
-  Regex::Substitution after = Regex("^[ \t]*#[ \t]*" + pattern, Regex::kMultiline).substitute(before, entry, 1);
-  if (after.count == 0) append_line(after.text, entry);
-  host::write_file(kLocalesToBuild, after.text);
+  const std::string pattern = Regex::escape(entry) + "\\s*$";
+  if (Regex("^[ \t]*" + pattern, Regex::kMultiline).search(host::read_file(kLocalesToBuild))) return;
+  context.call("file.replace", {kLocalesToBuild, "^\\s*#\\s*" + pattern, entry + "\n"}, {{"append_if_not_found", true}});
 }
 
 // locale-gen would build every other locale again too, at a second or two each.
@@ -115,7 +114,7 @@ Value generate_locale(Context& context, const Args& args) {
   extend(argv, {"--force", args.flag("verbose") ? "--verbose" : "--quiet", locale->name()});
   const host::Finished done = run_tool(context, {argv});
   const bool is_built = is_installed(*locale);
-  if (is_built) keep_at_upgrades(*locale);
+  if (is_built) keep_at_upgrades(context, *locale);
   return args.flag("verbose") ? Value(as_run_all(done)) : Value(is_built);
 }
 

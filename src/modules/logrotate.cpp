@@ -122,7 +122,7 @@ Dict everything(const Args& args) {
 }
 
 Value get(Context&, const Args& args) {
-  const Value found = everything(args).get(args["key"], false);
+  Value found = everything(args).get(args["key"], false);
   if (!args.flag("value")) return found;
   return found.is_dict() ? found.as_dict().get(args["value"], false) : Value(false);
 }

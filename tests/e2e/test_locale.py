@@ -59,6 +59,7 @@ def test_system_locale(site, before, after):
     DEFAULT.write_text(before)
     site.converge("locale.system", "C.UTF-8")
     assert DEFAULT.read_text() == after
+    assert before.startswith("LANG='") or Path(f"{DEFAULT}.bak").read_text() == before
 
 
 def test_systemd_is_told(site, monkeypatch):
@@ -75,6 +76,6 @@ def test_locale_present(site):
     listing = site.write("/etc/locale.gen", "# fo_FO ISO-8859-1\n# fo_FO.UTF-8 UTF-8\n")
     _, applied = site.converge("locale.present", "fo_FO")
     assert (applied["comment"], applied["changes"]) == ("Generated locale fo_FO", {"locale": "fo_FO"})
-    assert listing.read_text() == "fo_FO ISO-8859-1\n# fo_FO.UTF-8 UTF-8\n"
+    assert listing.read_text() == "fo_FO ISO-8859-1\n\n# fo_FO.UTF-8 UTF-8\n"
     assert site.state("locale.present", "C.UTF-8 UTF-8")["changes"] == {}
     assert site.state("locale.present", "xx_XX.UTF-8")["result"] is False
