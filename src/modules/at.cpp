@@ -45,7 +45,7 @@ Value schedule(Context& context, const Args& args) {
   const Strings words = to_strings(args.rest());
   if (words.size() < 2) return Dict{{"jobs", List()}};
   const std::string heading = args.flag("tag") ? fmt::format("{}{}\n", kTagMarker, one_line(args, "tag")) : "";
-  const host::Finished done = run_tool(context, {.argv = {"at", operand("timespec", words[0])},
+  const host::Finished done = run_tool(context, {.argv = {"at", checked_operand("timespec", words[0])},
                                                  .input = heading + join(std::span(words).subspan(1), " ") + "\n",
                                                  .user = args.optional_text("runas")});
   const auto added = Regex(R"(^job (\d+) at )", Regex::kMultiline).search(done.err);
@@ -63,7 +63,7 @@ Value remove_jobs(Context& context, const Args& args) {
     if (takes_all || std::ranges::count(given, id) > 0) ids.push_back(id);
   }
   Strings argv = {"atrm"};
-  extend(argv, ids);
+  argv += ids;
   if (!ids.empty()) change_with_tool(context, argv);
   return Dict{{"jobs", Dict{{"removed", Value::list_of(ids)}, {"tag", tag}}}};
 }
@@ -93,8 +93,6 @@ Value script_of(Context&, const Args& args) {
   return script.empty() ? Value(Dict{{"error", fmt::format("invalid job id '{}'", args["jobid"])}}) : script;
 }
 
-std::optional<std::string> needs_at(Context&) { return missing_program("at"); }
-
 constexpr FunctionDef kFunctions[] = {
     {"at.at",
      "Schedule a command.",
@@ -104,21 +102,26 @@ constexpr FunctionDef kFunctions[] = {
       {"runas=None", "The user to run it as."}},
      schedule,
      {},
-     needs_at},
+     needs<"at">},
     {"at.atq",
      "The jobs that are waiting.",
      {{"tag=None", "Only those with this tag or id."}},
      [](Context&, const Args& args) -> Value { return Dict{{"jobs", jobs(args["tag"])}}; },
      {},
-     needs_at},
+     needs<"at">},
     {"at.jobcheck",
      "The waiting jobs that fit a description.",
      {{"**kwargs", ""}},
      matching_jobs,
      at::kFilters,
-     needs_at},
-    {"at.atc", "The script of a job.", {{"jobid", "Its id."}}, script_of, {}, needs_at},
-    {"at.atrm", "Remove jobs.", {{"*args", "Their ids. Or 'all', which a tag may follow."}}, remove_jobs, {}, needs_at},
+     needs<"at">},
+    {"at.atc", "The script of a job.", {{"jobid", "Its id."}}, script_of, {}, needs<"at">},
+    {"at.atrm",
+     "Remove jobs.",
+     {{"*args", "Their ids. Or 'all', which a tag may follow."}},
+     remove_jobs,
+     {},
+     needs<"at">},
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The environ execution module: the variables of this process, which the commands that it runs inherit.
 #include <cstdlib>
 
+#include "base/log.h"
 #include "func/registry.h"
 #include "host/process.h"
 #include "value/order.h"
@@ -28,6 +29,8 @@ Value assign_all(Context& context, const Args& args) {
   for (const Dict::Entry& entry : wanted) {
     if (!entry.value.is_str() && !entry.value.is_false()) return false;
   }
+  if (context.master && args.flag("update_minion"))
+    log::warning("update_minion has no effect: later jobs will not have these variables");
   const bool false_unsets = args["false_unsets"].is_true();
   Dict results;
   if (args["clear_all"].is_true()) {
@@ -86,7 +89,8 @@ constexpr FunctionDef kFunctions[] = {
      {{"environ", "Names with their values."},
       kFalseUnsets,
       {"clear_all=False", "Treat every other variable as given False."},
-      {"update_minion=False", "Also tell the minion daemon. A masterless call has none.", Support::NoEffect},
+      {"update_minion=False", "The variables only last for this job. Under a master, asking for more is logged.",
+       Support::NoEffect},
       kPermanent},
      assign_all},
 };

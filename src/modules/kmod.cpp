@@ -33,7 +33,7 @@ Strings listed_in(std::string_view index) {
 
 Names available() {
   Strings names = listed_in("modules.dep");
-  extend(names, kmod::built_in());
+  names += kmod::built_in();
   return {names.begin(), names.end()};
 }
 
@@ -104,7 +104,7 @@ Names only_in(Names some, const Names& others) {
 }
 
 Value load(Context& context, const Args& args) {
-  const std::string entry = operand("mod", trim(args.text("mod")));
+  const std::string entry = checked_operand("mod", trim(args.text("mod")));
   const Names before = loaded();
   Strings argv = {"modprobe", "--"};
   for (const std::string_view word : split_words(entry)) argv.emplace_back(word);
@@ -116,7 +116,7 @@ Value load(Context& context, const Args& args) {
 }
 
 Value unload(Context& context, const Args& args) {
-  const std::string name = kmod::name_in(operand("mod", trim(args.text("mod"))));
+  const std::string name = kmod::name_in(checked_operand("mod", trim(args.text("mod"))));
   const Names before = loaded();
   if (before.contains(name) || !args.flag("persist")) {
     const host::Finished done = run_tool(context, {{"rmmod", "--", name}});

@@ -99,7 +99,8 @@ void keep_at_upgrades(Context& context, const Locale& locale) {
   const std::string entry = locale.name() + " " + locale.charmap;
   const std::string pattern = Regex::escape(entry) + "\\s*$";
   if (Regex("^[ \t]*" + pattern, Regex::kMultiline).search(host::read_file(kLocalesToBuild))) return;
-  context.call("file.replace", {kLocalesToBuild, "^\\s*#\\s*" + pattern, entry + "\n"}, {{"append_if_not_found", true}});
+  context.call("file.replace", {kLocalesToBuild, "^\\s*#\\s*" + pattern, entry + "\n"},
+               {{"append_if_not_found", true}});
 }
 
 // locale-gen would build every other locale again too, at a second or two each.
@@ -111,7 +112,7 @@ Value generate_locale(Context& context, const Args& args) {
   }
   Strings argv = {"localedef", "--inputfile=" + locale->language + locale->modifier, "--charmap=" + locale->charmap};
   if (host::exists("/usr/share/locale/locale.alias")) argv.emplace_back("--alias-file=/usr/share/locale/locale.alias");
-  extend(argv, {"--force", args.flag("verbose") ? "--verbose" : "--quiet", locale->name()});
+  argv += {"--force", args.flag("verbose") ? "--verbose" : "--quiet", locale->name()};
   const host::Finished done = run_tool(context, {argv});
   const bool is_built = is_installed(*locale);
   if (is_built) keep_at_upgrades(context, *locale);

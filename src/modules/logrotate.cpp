@@ -53,7 +53,7 @@ struct ConfigFile {
         blocks.back().end = number;
         is_open = false;
       } else if (!is_open && contains("/~\"'{*", line.substr(0, 1))) {
-        extend(logs, shell::split(partition(line, "{").before));
+        logs += shell::split(partition(line, "{").before);
         if (contains(line, "{")) blocks.push_back({std::exchange(logs, {}), {}, lines.size()});
         is_open = contains(line, "{") && !line.ends_with('}');
       } else {

@@ -217,13 +217,13 @@ Value set_ring_sizes(Context& context, const Args& args) {
   reject_other_keywords(args);
   Strings sizes;
   for (const std::string ring : {"rx", "tx", "rx-mini", "rx-jumbo"}) {
-    if (!args[ring].is_none()) extend(sizes, {ring, std::to_string(args.integer(ring))});
+    if (!args[ring].is_none()) sizes += {ring, std::to_string(args.integer(ring))};
   }
   if (sizes.empty() || !args.rest().empty()) {
     return Dict{{"result", false}, {"comment", "Requires rx=<val> tx=<val> rx-mini=<val> and/or rx-jumbo=<val>"}};
   }
   Strings argv = {"ethtool", "-G", operand(args, "iface")};
-  extend(argv, sizes);
+  argv += sizes;
   const host::Finished done = run_tool(context, {argv});
   return Dict{{"result", done.status == 0}, {"comment", done.status == 0 ? join(sizes, " ") : complaint(done)}};
 }
@@ -273,11 +273,11 @@ constexpr FunctionDef kFunctions[] = {
       {"return_boolean=False", "Only say whether it answered."}},
      ping},
     {"network.traceroute",
-     "The hops to a machine.",
+     "The hops to a machine. Not tried on the real thing.",
      {kHost},
      trace_route,
      {},
-     [](Context&) { return missing_program("traceroute"); }},
+     needs<"traceroute">},
     {"network.dig",
      "What dig prints for a name.",
      {kHost},
@@ -285,7 +285,7 @@ constexpr FunctionDef kFunctions[] = {
        return run_tool(context, {{"dig", "-q", operand(args, "host")}}).out;
      },
      {},
-     [](Context&) { return missing_program("dig"); }},
+     needs<"dig">},
     {"network.wol",
      "Send a Wake-on-LAN packet.",
      {{"mac", "The hardware address to wake."},

@@ -432,7 +432,7 @@ constexpr FunctionDef kFunctions[] = {
        return List{args.text("name"), lines_matching({"netstat", "-nap"}, Regex::escape(args.text("name")))};
      },
      {},
-     [](Context&) { return missing_program("netstat"); }},
+     needs<"netstat">},
     {"ps.ss",
      "The lines of `ss -neap` that hold a text.",
      {kName},
@@ -440,7 +440,7 @@ constexpr FunctionDef kFunctions[] = {
        return List{args.text("name"), lines_matching({"ss", "-neap"}, Regex::escape(args.text("name")))};
      },
      {},
-     [](Context&) { return missing_program("ss"); }},
+     needs<"ss">},
 };
 
 }  // namespace

@@ -16,8 +16,6 @@ inline constexpr Param kPort{"port=None", "The port or range, if `name` does not
 inline constexpr Param kPortRange{"sel_range=None", kLevel.doc};
 inline constexpr Param kRelabelParams[] = {{"name", "The path."}, {"recursive=False", "Also all that is below it."}};
 
-std::optional<std::string> unavailable(Context&);
-
 // Whether the policy store holds this very file as the module of that name.
 bool is_installed(Context& context, const std::string& name, const std::string& source);
 

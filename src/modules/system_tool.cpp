@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
+#include "modules/answers.h"
 #include "modules/arguments.h"
 #include "modules/one_line.h"
 
 namespace brine {
 namespace {
-
-struct KnownOutputs {
-  uint64_t changes_made = 0;
-  std::map<Strings, std::string> by_command;
-};
 
 std::string output_of(const std::string& program, host::Finished done) {
   if (done.status != 0) fail(Fault::Command, "{} failed: {}", program, complaint(done));
@@ -20,15 +16,9 @@ std::string output_of(const std::string& program, host::Finished done) {
 
 }  // namespace
 
-std::optional<std::string> missing_program(std::string_view program) {
-  if (host::which(program)) return std::nullopt;
-  return fmt::format("{} is not installed", program);
-}
-
-std::string operand(std::string_view parameter, std::string_view text) {
+std::string checked_operand(std::string_view parameter, std::string_view text) {
   if (text.empty()) Args::reject(parameter, fmt::format("'{}' must not be empty", parameter));
-  if (text.starts_with('-')) Args::reject(parameter, fmt::format("'{}' must not start with a dash", parameter));
-  return one_line(parameter, text);
+  return one_line(parameter, operand(parameter, text));
 }
 
 std::string choice(const Args& args, std::string_view parameter, std::string_view choices) {
@@ -50,8 +40,6 @@ bool is_among(std::string_view word, std::string_view words) {
   return std::ranges::count(split_words(words), word) > 0;
 }
 
-void extend(Strings& words, const Strings& more) { words.insert(words.end(), more.begin(), more.end()); }
-
 std::string read_tool(Strings argv) {
   const std::string program = argv[0];
   return output_of(program, ask_tool({std::move(argv)}));
@@ -64,10 +52,7 @@ std::string change_with_tool(Context& context, Strings argv) {
 }
 
 std::string read_tool_once(Context& context, const Strings& argv) {
-  auto& known = context.memo.get<KnownOutputs>();
-  if (known.changes_made != context.changes_made()) known = {context.changes_made()};
-  if (!known.by_command.contains(argv)) known.by_command.emplace(argv, read_tool(argv));
-  return known.by_command.at(argv);
+  return str(remembered(context, Value::list_of(argv), [&] { return Value(read_tool(argv)); }));
 }
 
 std::string complaint(const host::Finished& done) { return std::string(trim(done.err.empty() ? done.out : done.err)); }

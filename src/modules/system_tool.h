@@ -1,18 +1,30 @@
 // What the modules that wrap a system program have in common: checking its arguments and reading its output.
 #pragma once
 
-#include "func/params.h"
 #include "modules/tool.h"
+#include "modules/words.h"
 
 namespace brine {
 
+// A string as the argument of a template, which lets one function serve many records.
+template <size_t kSize>
+struct FixedText {
+  consteval FixedText(const char (&text)[kSize]) { std::char_traits<char>::copy(letters, text, kSize); }
+  std::string str() const { return letters; }
+  char letters[kSize];
+};
+
 // For a record's `unavailable`.
-std::optional<std::string> missing_program(std::string_view program);
+template <FixedText kProgram>
+std::optional<std::string> needs(Context&) {
+  if (host::which(kProgram.letters)) return std::nullopt;
+  return kProgram.str() + " is not installed";
+}
 
 // Text for a command line. Rejects what is empty, has several lines, or would be taken for an option.
-std::string operand(std::string_view parameter, std::string_view text);
+std::string checked_operand(std::string_view parameter, std::string_view text);
 inline std::string operand(const Args& args, std::string_view parameter) {
-  return operand(parameter, args.text(parameter));
+  return checked_operand(parameter, args.text(parameter));
 }
 // The argument, which must be one of the words in `choices`.
 std::string choice(const Args& args, std::string_view parameter, std::string_view choices);
@@ -20,7 +32,6 @@ std::string choice(const Args& args, std::string_view parameter, std::string_vie
 void reject_other_keywords(const Args& args);
 
 bool is_among(std::string_view word, std::string_view words);
-void extend(Strings& words, const Strings& more);
 
 // These return what the program printed. If it fails, so do they, with Fault::Command and its complaint.
 std::string read_tool(Strings argv);

@@ -93,8 +93,9 @@ std::string crontab_from_source(Context& context, const Args& args) {
       .hash = args["source_hash"], .saltenv = context.saltenv(), .hash_name = args.optional_text("source_hash_name")};
   origin.choose(context, args["name"]);
   const std::string path = file::obtain(context, origin, origin.source);
-  std::optional<std::string> text =
-      file::Template(args).render_file(context, origin, path, {{"user", args["user"]}}).text();
+  Dict variables = args.extra();
+  variables.set("user", args["user"]);
+  std::optional<std::string> text = file::Template(args).render_file(context, origin, path, variables).text();
   if (!text) Args::reject("name", "A crontab must be text");
   // crontab refuses a last line that has no end.
   file::end_line(*text);
@@ -164,7 +165,8 @@ constexpr StateDef kStates[] = {
                 {"context=None", "Variables for the template."},
                 {"replace=True", "Also if the user has a crontab already."},
                 {"defaults=None", "Variables that `context` overrides."},
-                {"backup=''", "'minion' keeps a copy of the old one in the cache."}},
+                {"backup=''", "'minion' keeps a copy of the old one in the cache."},
+                {"**kwargs", "Further variables for the template."}},
      .plan = plan_file,
      .unavailable = cron::without_crontab},
     {.name = "cron.env_present",

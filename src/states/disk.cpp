@@ -6,7 +6,6 @@
 #include "func/registry.h"
 #include "host/files.h"
 #include "modules/arguments.h"
-#include "modules/storage/mounts.h"
 #include "modules/storage/params.h"
 #include "modules/system_tool.h"
 
@@ -50,11 +49,14 @@ Plan plan_tuned(Context& context, const Args& args) {
           }};
 }
 
-// blkid is silent both for a blank device and for one that it cannot read, which must not be taken for blank.
+// A device that cannot be read, or that has the signatures of two file systems, must not be taken for a blank one.
 std::string filesystem_on(const std::string& device) {
+  constexpr int kNothingFound = 2;
   host::read_part(device, 0, 1);
-  const Dict found = block_device_tags({device});
-  return found.empty() ? "" : str(found.begin()->value.as_dict().get("TYPE", ""));
+  const host::Finished done = ask_tool({{"blkid", "--probe", "--output=value", "--match-tag=TYPE", device}});
+  if (done.status != 0 && done.status != kNothingFound)
+    fail_for("name", "Cannot tell what is on " + device + ": " + done.err);
+  return done.out;
 }
 
 Plan plan_formatted(Context& context, const Args& args) {

@@ -48,7 +48,8 @@ constexpr StateDef kStates[] = {
       {"value", "Text, False, or a dict of names with those."},
       {"false_unsets=False", "False removes a variable, instead of emptying it."},
       {"clear_all=False", "Treat every other variable as given False."},
-      {"update_minion=False", "Also tell the minion daemon. A masterless call has none.", Support::NoEffect},
+      {"update_minion=False", "The variables only last for this job. Under a master, asking for more is logged.",
+       Support::NoEffect},
       {"permanent=False", "Windows only.", Support::NoEffect}},
      plan_setenv}};
 

@@ -236,8 +236,6 @@ Plan reporting_errors(Context& context, const Args& args) {
   }
 }
 
-std::optional<std::string> needs_firewalld(Context&) { return missing_program("firewall-cmd"); }
-
 constexpr StateDef kStates[] = {
     {"firewalld.present",
      "Make a zone, and give it settings.",
@@ -261,14 +259,14 @@ constexpr StateDef kStates[] = {
      reporting_errors<plan_zone>,
      nullptr,
      {},
-     needs_firewalld},
+     needs<"firewall-cmd">},
     {"firewalld.service",
      "Define a service.",
      {{"name", "The service."}, {"ports=None", "All of its ports."}, {"protocols=None", "All of its protocols."}},
      reporting_errors<plan_service>,
      nullptr,
      {},
-     needs_firewalld},
+     needs<"firewall-cmd">},
 };
 
 }  // namespace

@@ -79,8 +79,6 @@ Plan plan_directive(Context& context, const Args& args) {
           }};
 }
 
-std::optional<std::string> needs_at(Context&) { return missing_program("at"); }
-
 constexpr Param kJobParams[] = {{"name", "The command, unless `job` is given."},
                                 {"timespec", "When, such as 'now + 5 minutes'."},
                                 {"tag=None", "A name by which to find the job."},
@@ -95,21 +93,21 @@ constexpr StateDef kStates[] = {
      plan_job,
      nullptr,
      kJobParams,
-     needs_at},
+     needs<"at">},
     {"at.watch",
      "Schedule a command when a watched state changes.",
      {},
      [](Context&, const Args&) -> Plan { return ok(""); },
      plan_job,
      kJobParams,
-     needs_at},
+     needs<"at">},
     {"at.absent",
      "Remove the waiting jobs that fit a description. Without one, that is all of them.",
      {{"name", "Only used in the result."}, {"jobid=None", "Only the job with this id."}},
      plan_no_job,
      nullptr,
      at::kFilters,
-     needs_at},
+     needs<"at">},
     {"logrotate.set",
      "Set a directive of logrotate. True is one without a value, and False removes it.",
      {{"name", "Only used in the result."},

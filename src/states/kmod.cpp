@@ -40,7 +40,7 @@ struct Direction {
 Strings wanted_modules(const Args& args) {
   const std::string_view parameter = args["mods"].is_sequence() ? "mods" : "name";
   Strings modules = to_strings(args[parameter]);
-  for (const std::string& module : modules) operand(parameter, module);
+  for (const std::string& module : modules) checked_operand(parameter, module);
   return modules;
 }
 
@@ -83,7 +83,7 @@ Outcome load_all(Context& context, const Args& args, const Strings& modules, Rep
 
 Plan plan_present(Context& context, const Args& args) {
   Strings running = to_strings(context.call("kmod.mod_list"));
-  extend(running, kmod::built_in());
+  running += kmod::built_in();
   const Strings at_boot = args.flag("persist") ? to_strings(context.call("kmod.mod_list", {true})) : running;
   Strings present, missing;
   for (const std::string& module : wanted_modules(args)) {
@@ -100,7 +100,7 @@ Plan plan_present(Context& context, const Args& args) {
 
 Plan plan_absent(Context& context, const Args& args) {
   Strings in_use = to_strings(context.call("kmod.mod_list"));
-  if (args.flag("persist")) extend(in_use, to_strings(context.call("kmod.mod_list", {true})));
+  if (args.flag("persist")) in_use += to_strings(context.call("kmod.mod_list", {true}));
   Strings unwanted = wanted_modules(args);
   std::erase_if(unwanted, [&](const std::string& module) { return !lists(in_use, module); });
   Report report;

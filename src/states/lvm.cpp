@@ -184,8 +184,6 @@ Plan plan_lv_present(Context& context, const Args& args) {
   });
 }
 
-std::optional<std::string> needs_lvm(Context&) { return missing_program("lvm"); }
-
 constexpr Param kDevice{"name", "The device."};
 constexpr Param kGroupName{"name", "The volume group."};
 constexpr Param kGroup{"vgname=None", "Its volume group."};
@@ -199,7 +197,7 @@ constexpr StateDef kStates[] = {
      plan_pv_present,
      nullptr,
      kPhysicalVolumeOptions,
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.pv_absent",
      "Stop a device being a physical volume.",
      {kDevice},
@@ -208,7 +206,7 @@ constexpr StateDef kStates[] = {
      },
      nullptr,
      {},
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.vg_present",
      "Make a volume group, or add physical volumes to it.",
      {kGroupName,
@@ -217,7 +215,7 @@ constexpr StateDef kStates[] = {
      plan_vg_present,
      nullptr,
      kVolumeGroupOptions,
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.vg_absent",
      "Remove a volume group, with the logical volumes in it.",
      {kGroupName},
@@ -226,7 +224,7 @@ constexpr StateDef kStates[] = {
      },
      nullptr,
      {},
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.lv_present",
      "Make a logical volume, or change its size.",
      {{"name", "The logical volume."},
@@ -242,7 +240,7 @@ constexpr StateDef kStates[] = {
      plan_lv_present,
      nullptr,
      kLogicalVolumeOptions,
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.lv_absent",
      "Remove a logical volume.",
      {{"name", "The logical volume."}, kGroup},
@@ -252,7 +250,7 @@ constexpr StateDef kStates[] = {
      },
      nullptr,
      {},
-     needs_lvm},
+     needs<"lvm">},
 };
 
 }  // namespace

@@ -39,9 +39,9 @@ class Options {
   explicit Options(const Args& args)
       : args_(args), fstype_(args.text("fstype")), unlisted_(options_in(args["hidden_opts"])) {
     for (const std::string_view option : split_words(kUnlistedOptions)) unlisted_.emplace_back(option);
-    extend(unlisted_, options_in(args["extra_mount_invisible_options"]));
-    extend(unlisted_, options_in(args["extra_mount_invisible_keys"]));
-    extend(unlisted_, to_strings(looked_up("extra_mount_ignore_fs_keys", fstype_)));
+    unlisted_ += options_in(args["extra_mount_invisible_options"]);
+    unlisted_ += options_in(args["extra_mount_invisible_keys"]);
+    unlisted_ += to_strings(looked_up("extra_mount_ignore_fs_keys", fstype_));
     if (fstype_ == "ramfs") unlisted_.emplace_back("size");
   }
 
@@ -115,6 +115,8 @@ class Mounting {
         options_(options_in(args["opts"])),
         current_(mount_at(point_)) {
     if (!current_ || !args.flag("mount")) return;
+    // Until it is first used, systemd only has a placeholder there.
+    if (current_->fstype == "autofs" && has(options_, "x-systemd.automount")) return;
     if (!current_->is_of(device_)) {
       const auto matches = [&](const std::string& pattern) {
         return Regex(pattern).match(current_->device).has_value();
@@ -267,7 +269,7 @@ class Mounting {
     } else {
       // Later options win, so the state's own come last.
       Strings options = bound_mount().value_or(Mount()).options;
-      extend(options, options_);
+      options += options_;
       result = call_mount("mount.remount", options);
     }
     if (!result.is_true()) return failed("Unable to remount {}: {}", point_, result).blame("opts");

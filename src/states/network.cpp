@@ -140,7 +140,7 @@ class Interface {
     Strings added;
     for (const std::string_view member : split_words(wanted)) {
       if (!held || member == "none" || is_among(member, *held)) continue;
-      added.push_back(operand("slaves", member));
+      added.push_back(checked_operand("slaves", member));
       // The kernel only takes one that is down.
       change_with_tool(context_, {"ip", "link", "set", "dev", added.back(), "down"});
       change_with_tool(context_, {"ip", "link", "set", "dev", added.back(), "master", name_});

@@ -109,6 +109,14 @@ def test_formatted(site, disk):
     assert (site.call("disk.wipe", disk), site.call("disk.fstype", disk)) == (True, "")
 
 
+def test_a_device_with_two_signatures_is_not_formatted(site, disk):
+    output_of("mkfs.ext4", "-q", disk)
+    with open(disk, "r+b") as device:
+        device.seek(0x10040)
+        device.write(b"_BHRfS_M")
+    assert "Cannot tell what is on" in site.state("blockdev.formatted", disk)["comment"]
+
+
 def test_tuned(site, disk):
     before = site.call("disk.dump", disk)
     try:

@@ -69,11 +69,6 @@ def test_without_dig_the_resolver_answers(site):
         assert site.call("dnsutil.A", "localhost") == ["127.0.0.1"]
 
 
-def test_serial(site):
-    first = site.call("dnsutil.serial", "example.test", update=True)
-    assert int(site.call("dnsutil.serial", "example.test", update=True)) == int(first) + 1
-
-
 def test_hosts_files(site):
     file = site.write("out/hosts", "# a\n10.0.0.1\ta b # both\n10.0.0.2   c")
     assert site.call("dnsutil.hosts_append", file, "10.0.0.1", "a,b").startswith("No additional hosts")

@@ -25,7 +25,7 @@ def blank_configuration(site):
         "salt/_modules/service.py", f"def restart(name):\n    return open('{site.root}/restarted', 'w').write(name)\n"
     )
     folders = ("/etc/network", "/etc/sysconfig", "/etc/netplan", "/etc/NetworkManager", "/etc/modprobe.d", "/etc/ppp")
-    with set_aside(*folders, "/etc/hostname", "/etc/resolv.conf", "/etc/default/networking", "/run/NetworkManager"):
+    with set_aside(*folders, "/etc/hostname", "/etc/resolv.conf", "/etc/default/networking"):
         yield
 
 
@@ -192,6 +192,7 @@ def test_debian_system(site):
 
 def test_ifcfg(site):
     site.configure(grains={"os_family": "RedHat", "osmajorrelease": 7})
+    SCRIPTS.mkdir(parents=True)
     bond = {"type": "bond", "mode": "802.3ad", "miimon": 100, "lacp_rate": "fast", "dns": ["192.0.2.53"], "zone": "$x"}
     configure(site, "bond0", ipaddrs=["10.0.0.1/8"], **STATIC | {"proto": "none"}, **bond)
     assert (SCRIPTS / "ifcfg-bond0").read_text() == text(r"""
@@ -236,7 +237,7 @@ def test_netplan(site, monkeypatch):
         "nameservers": {"addresses": ["192.0.2.53"]},
     }
     vlan["routes"] = [{"to": "default", "via": "192.0.2.1"}]
-    assert device == {"version": 2, "renderer": "NetworkManager", "vlans": {"bond0.5": vlan}}
+    assert device == {"version": 2, "renderer": "NetworkManager", "vlans": {"bond0.5": vlan}, "bonds": {"bond0": {}}}
     assert routes["vlans"]["bond0.5"]["routes"] == [
         {"to": "198.51.100.0/24", "via": "192.0.2.1", "metric": 5},
         {"to": "2001:db8::/32", "scope": "link"},
@@ -247,15 +248,13 @@ def test_netplan(site, monkeypatch):
 
 def test_network_manager(site, monkeypatch):
     site.configure(grains={"os_family": "RedHat", "osmajorrelease": 9})
-    Path("/run/NetworkManager").mkdir()
     calls = stand_in(site, monkeypatch, "nmcli")
     folder = Path("/etc/NetworkManager/system-connections")
     bond = STATIC | {"type": "bond", "mode": "active-backup", "miimon": 100, "slaves": ["eth1"], "gateway": "192.0.2.1"}
-    with set_aside("/usr/sbin/ifup"):
-        assert site.state("network.routes", "bond0", routes=ROUTES)["result"] is False
-        configure(site, "bond0", **bond)
-        site.converge("network.routes", "bond0", routes=ROUTES)
-        assert configure(site, "bond0", **bond)[1]["changes"] == {}
+    assert site.state("network.routes", "bond0", routes=ROUTES)["result"] is False
+    configure(site, "bond0", **bond)
+    site.converge("network.routes", "bond0", routes=ROUTES)
+    assert configure(site, "bond0", **bond)[1]["changes"] == {}
     assert (folder / "bond0.nmconnection").read_text() == text("""
         [connection]
         id=bond0

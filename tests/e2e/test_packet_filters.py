@@ -112,6 +112,7 @@ def test_iptables_chains(site):
         ("nftables.append", {"chain": "nonesuch", "jump": "drop"}, "No such file or directory"),
         ("nftables.append", {"chain": "a b", "jump": "drop"}, "'a b' is not a valid chain"),
         ("nftables.append", {"chain": "input", "dport": 22, "jump": "drop"}, "'dport' needs 'proto'"),
+        ("nftables.append", {"chain": "input", "jump": "drop; list ruleset"}, "would end the rule"),
         ("nftables.flush", {"table": "nonesuch"}, "table does not exist"),
     ],
 )

@@ -1,19 +1,9 @@
 // The firewalld execution module, which drives firewall-cmd.
-#include <algorithm>
-
 #include "func/registry.h"
 #include "modules/system_tool.h"
 
 namespace brine {
 namespace {
-
-// Lets one function serve many records, each with its own option of firewall-cmd.
-template <size_t kSize>
-struct Literal {
-  consteval Literal(const char (&text)[kSize]) { std::copy_n(text, kSize, letters); }
-  std::string str() const { return letters; }
-  char letters[kSize];
-};
 
 // The command for a function that takes `permanent`, and perhaps `zone`.
 Strings scoped(const Args& args, const std::string& option) {
@@ -27,39 +17,39 @@ Strings for_service(const Args& args, const std::string& option) {
   return {"firewall-cmd", "--permanent", "--service=" + args.text("service"), option};
 }
 
-Value words_in(std::string_view text) { return Value::list_of(split_words(text)); }
+Value list_of_words(std::string_view text) { return Value::list_of(split_words(text)); }
 
-template <Literal kOption>
+template <FixedText kOption>
 Value plain(Context&, const Args&) {
   return read_tool({"firewall-cmd", kOption.str()});
 }
 
-template <Literal kOption>
+template <FixedText kOption>
 Value list_words(Context&, const Args& args) {
-  return words_in(read_tool(scoped(args, kOption.str())));
+  return list_of_words(read_tool(scoped(args, kOption.str())));
 }
 
-template <Literal kOption>
+template <FixedText kOption>
 Value switch_in_zone(Context& context, const Args& args) {
   return change_with_tool(context, scoped(args, kOption.str()));
 }
 
-template <Literal kOption, Literal kParameter>
+template <FixedText kOption, FixedText kParameter>
 Value change_zone(Context& context, const Args& args) {
   return change_with_tool(context, scoped(args, kOption.str() + "=" + args.text(kParameter.str())));
 }
 
-template <Literal kOption>
+template <FixedText kOption>
 Value list_of_service(Context&, const Args& args) {
-  return words_in(read_tool(for_service(args, kOption.str())));
+  return list_of_words(read_tool(for_service(args, kOption.str())));
 }
 
-template <Literal kOption, Literal kParameter>
+template <FixedText kOption, FixedText kParameter>
 Value change_service(Context& context, const Args& args) {
   return change_with_tool(context, for_service(args, kOption.str() + "=" + args.text(kParameter.str())));
 }
 
-template <Literal kOption, Literal kParameter>
+template <FixedText kOption, FixedText kParameter>
 Value define(Context& context, const Args& args) {
   const std::string output =
       change_with_tool(context, {"firewall-cmd", "--permanent", kOption.str() + "=" + args.text(kParameter.str())});
@@ -67,7 +57,7 @@ Value define(Context& context, const Args& args) {
 }
 
 // Each zone's name is followed by indented settings, and some of those by items on lines of their own.
-template <Literal kOption>
+template <FixedText kOption>
 Value describe_zones(Context&, const Args& args) {
   const std::string listing = read_tool(scoped(args, kOption.str()));
   Dict zones;
@@ -118,8 +108,6 @@ Value list_forwardings(Context&, const Args& args) {
   return all;
 }
 
-std::optional<std::string> needs_firewalld(Context&) { return missing_program("firewall-cmd"); }
-
 constexpr Param kZone{"zone", "The zone."};
 constexpr Param kAnyZone{"zone=None", "The zone. By default, the default one."};
 constexpr Param kPermanent{"permanent=True", "The saved configuration, rather than the one in force."};
@@ -151,7 +139,7 @@ constexpr Param kOnForwarding[] = {kZone,
 
 constexpr FunctionDef record(std::string_view name, std::string_view doc, Value (*run)(Context&, const Args&),
                              std::span<const Param> params = {}) {
-  return {name, doc, {}, run, params, needs_firewalld};
+  return {name, doc, {}, run, params, needs<"firewall-cmd">};
 }
 
 constexpr FunctionDef kFunctions[] = {

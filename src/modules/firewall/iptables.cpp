@@ -100,7 +100,7 @@ class RuleText {
     if (!left_.get("set").is_bool()) take("set", "--match-set");
     const Strings target = take_target();
     for (const Value& key : left_.keys()) take(key.as_str(), (key.as_str().size() == 1 ? "-" : "--") + str(key));
-    extend(parts_, target);
+    parts_ += target;
     return join(parts_, " ");
   }
 
@@ -190,7 +190,7 @@ Value build_rule(Context&, const Args& args) {
 Strings command_on_chain(const Args& args, const char* option, std::string_view rest = {}) {
   Strings argv = {program_for(args["family"]), "--wait", "-t", args.text("table"), option};
   if (args.flag("chain")) argv.push_back(operand(args, "chain"));
-  extend(argv, shell::split(rest));
+  argv += shell::split(rest);
   return argv;
 }
 
@@ -320,8 +320,6 @@ Value change_chain(Context& context, const Args& args, const char* option) {
   return error.empty() ? Value(true) : Value(error);
 }
 
-std::optional<std::string> needs_iptables(Context&) { return missing_program("iptables"); }
-
 constexpr Param kRule{"rule=None", "Its options, as on a command line."};
 constexpr Param kFile{"conf_file=None", "A file of saved rules. By default, the system's."};
 constexpr Param kOnChain[] = {kTable, kChain, kIptablesFamily};
@@ -335,7 +333,7 @@ constexpr FunctionDef kFunctions[] = {
        return split_words(read_tool({program_for(args["family"]), "--version"})).at(1);
      },
      {},
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.build_rule",
      "The options of a rule, from keywords.",
      {kTable,
@@ -349,7 +347,7 @@ constexpr FunctionDef kFunctions[] = {
        "match, connstate, target, and name_ for --name."}},
      build_rule,
      {},
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.get_rules",
      "The rules in force, by table and chain.",
      {kIptablesFamily},
@@ -357,19 +355,19 @@ constexpr FunctionDef kFunctions[] = {
        return Value(parse_saved(read_tool_once(context, {program_for(args["family"]) + "-save"})));
      },
      {},
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.get_saved_rules",
      "The saved rules, by table and chain.",
      {kFile, kIptablesFamily},
      [](Context& context, const Args& args) { return Value(saved_rules(context, args)); },
      {},
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.get_policy",
      "The policy of a chain.",
      {},
      [](Context& context, const Args& args) { return policy_of(running_chain(context, args)); },
      kOnChain,
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.get_saved_policy",
      "The saved policy of a chain.",
      {kTable, kChain, kFile, kIptablesFamily},
@@ -377,7 +375,7 @@ constexpr FunctionDef kFunctions[] = {
        return policy_of(saved_rules(context, args).get(args["table"], Dict()).as_dict().get(args.text("chain")));
      },
      {},
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.set_policy",
      "Set the policy of a chain. Returns '', or the error.",
      {kTable, kChain, {"policy=None", "ACCEPT or DROP."}, kIptablesFamily},
@@ -386,61 +384,61 @@ constexpr FunctionDef kFunctions[] = {
        return Value(attempt(context, command_on_chain(args, "-P", operand(args, "policy"))));
      },
      {},
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.save",
      "Write the rules in force to a file, without the lines that match the option `iptables.save_filters`.",
      {{"filename=None", "By default, the file that the system loads at boot."}, kIptablesFamily},
      save,
      {},
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.check",
      "Whether a chain has a rule.",
      {},
      [](Context&, const Args& args) { return Value(has_rule(args)); },
      kOnRule,
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.check_chain",
      "Whether there is such a chain.",
      {},
      [](Context& context, const Args& args) { return Value(running_chain(context, args).is_dict()); },
      kOnChain,
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.new_chain",
      "Make a chain. Returns True, or the error.",
      {},
      [](Context& context, const Args& args) { return change_chain(context, args, "-N"); },
      kOnChain,
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.delete_chain",
      "Remove an empty chain. Returns True, or the error.",
      {},
      [](Context& context, const Args& args) { return change_chain(context, args, "-X"); },
      kOnChain,
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.append",
      "Add a rule at the end of a chain. False if it is there already.",
      {},
      append,
      kOnRule,
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.insert",
      "Add a rule at a position. Returns '', the error, or False if it is there already.",
      {kTable, kChain, {"position=None", "From 1. -1 is before the last rule."}, kRule, kIptablesFamily},
      insert,
      {},
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.delete",
      "Remove a rule. Returns '', or the error.",
      {{"table", kTable.doc}, kChain, {"position=None", "Its number, in place of `rule`."}, kRule, kIptablesFamily},
      delete_rule,
      {},
-     needs_iptables},
+     needs<"iptables">},
     {"iptables.flush",
      "Remove every rule of a table or chain. Returns '', or the error.",
      {kTable, {"chain=''", "Only of this chain."}, kIptablesFamily},
      [](Context& context, const Args& args) { return Value(attempt(context, command_on_chain(args, "-F"))); },
      {},
-     needs_iptables},
+     needs<"iptables">},
 };
 
 }  // namespace

@@ -44,7 +44,11 @@ std::string chain_words(const Args& args) { return fmt::format("{} in table {}",
 // The first of these keywords that was given.
 std::optional<std::string> either(const Args& args, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
-    if (!args[name].is_none()) return one_line(name, join(to_strings(args[name]), ", "));
+    if (args[name].is_none()) continue;
+    std::string text = one_line(name, join(to_strings(args[name]), ", "));
+    if (contains(text, ";"))
+      Args::reject(name, fmt::format("'{}' must not hold a ';', which would end the rule", name));
+    return text;
   }
   return std::nullopt;
 }
@@ -289,8 +293,6 @@ Value saved_rules(Context&, const Args& args) {
   return Value::list_of(lines);
 }
 
-std::optional<std::string> needs_nft(Context&) { return missing_program("nft"); }
-
 constexpr Param kRule{"rule=None", "The rule, in nft's language."};
 constexpr Param kOnFamily[] = {kNftablesFamily};
 constexpr Param kOnTable[] = {{"table", kTable.doc}, kNftablesFamily};
@@ -303,7 +305,7 @@ constexpr FunctionDef kFunctions[] = {
      {},
      [](Context&, const Args&) -> Value { return split_words(read_tool({"nft", "--version"})).at(1); },
      {},
-     needs_nft},
+     needs<"nft">},
     {"nftables.build_rule",
      "A rule in nft's language, from keywords.",
      {{"table=None", kTable.doc},
@@ -315,41 +317,41 @@ constexpr FunctionDef kFunctions[] = {
       {"**kwargs", ""}},
      build_rule,
      kNftablesRuleParams,
-     needs_nft},
+     needs<"nft">},
     {"nftables.list_tables",
      "The tables of a family.",
      {},
      [](Context&, const Args& args) { return Value(objects(args, "table")); },
      kOnFamily,
-     needs_nft},
-    {"nftables.get_rules", "The text of each table of a family.", {}, tables_as_text, kOnFamily, needs_nft},
+     needs<"nft">},
+    {"nftables.get_rules", "The text of each table of a family.", {}, tables_as_text, kOnFamily, needs<"nft">},
     {"nftables.get_rules_json",
      "The tables, chains and rules of a family, as data.",
      {},
      [](Context&, const Args& args) { return Value(listed_as_json("ruleset " + family_in(args))); },
      kOnFamily,
-     needs_nft},
+     needs<"nft">},
     {"nftables.get_saved_rules",
      "The lines of the saved rules.",
      {{"conf_file=None", "By default, /etc/nftables."}},
      saved_rules,
      {},
-     needs_nft},
+     needs<"nft">},
     {"nftables.save",
      "Write the rules in force to a file.",
      {{"filename=None", "By default /etc/nftables. In a folder, the file is salt-all-in-one.nft."},
       {"family='ipv4'", "All families are saved.", Support::NoEffect}},
      save,
      {},
-     needs_nft},
+     needs<"nft">},
     {"nftables.check_table",
      "Whether there is such a table.",
      {{"table=None", kTable.doc}},
      check_table,
      kOnFamily,
-     needs_nft},
-    {"nftables.check_chain", "Whether there is such a chain.", {}, check_chain, kOnChain, needs_nft},
-    {"nftables.check", "Whether a chain has a rule, however it is spelt.", {}, check_rule, kOnRule, needs_nft},
+     needs<"nft">},
+    {"nftables.check_chain", "Whether there is such a chain.", {}, check_chain, kOnChain, needs<"nft">},
+    {"nftables.check", "Whether a chain has a rule, however it is spelt.", {}, check_rule, kOnRule, needs<"nft">},
     {"nftables.get_rule_handle",
      "The handle of a rule.",
      {},
@@ -358,8 +360,8 @@ constexpr FunctionDef kFunctions[] = {
        return handle ? Value(Dict{{"result", true}, {"handle", *handle}}) : check_rule(context, args);
      },
      kOnRule,
-     needs_nft},
-    {"nftables.new_table", "Make a table.", {}, new_table, kOnTable, needs_nft},
+     needs<"nft">},
+    {"nftables.new_table", "Make a table.", {}, new_table, kOnTable, needs<"nft">},
     {"nftables.delete_table",
      "Remove a table, with all that is in it.",
      {},
@@ -367,7 +369,7 @@ constexpr FunctionDef kFunctions[] = {
        return change_object(context, "delete table " + table_path(args), "Table " + table_words(args), "deleted");
      },
      kOnTable,
-     needs_nft},
+     needs<"nft">},
     {"nftables.new_chain",
      "Make a chain.",
      {kTable,
@@ -378,7 +380,7 @@ constexpr FunctionDef kFunctions[] = {
       kNftablesFamily},
      new_chain,
      {},
-     needs_nft},
+     needs<"nft">},
     {"nftables.delete_chain",
      "Remove a chain.",
      {},
@@ -386,43 +388,43 @@ constexpr FunctionDef kFunctions[] = {
        return change_object(context, "delete chain " + chain_path(args), "Chain " + chain_words(args), "deleted");
      },
      kOnChain,
-     needs_nft},
+     needs<"nft">},
     {"nftables.append",
      "Add a rule at the end of a chain.",
      {},
      [](Context& context, const Args& args) { return add_rule(context, args, "add", {}); },
      kOnRule,
-     needs_nft},
+     needs<"nft">},
     {"nftables.insert",
      "Add a rule at the start of a chain, or before another.",
      {kTable, kChain, {"position=None", "The other rule's handle."}, kRule, kNftablesFamily},
      [](Context& context, const Args& args) { return add_rule(context, args, "insert", args["position"]); },
      {},
-     needs_nft},
+     needs<"nft">},
     {"nftables.delete",
      "Remove a rule.",
      {{"table", kTable.doc}, kChain, {"position=None", "Its handle, in place of `rule`."}, kRule, kNftablesFamily},
      delete_rule,
      {},
-     needs_nft},
+     needs<"nft">},
     {"nftables.flush",
      "Remove every rule of a table or chain.",
      {kTable, {"chain=''", "Only of this chain."}, kNftablesFamily},
      flush,
      {},
-     needs_nft},
+     needs<"nft">},
     {"nftables.get_policy",
      "The policy of a base chain.",
      {},
      [](Context&, const Args& args) { return chain_details(args).get("policy"); },
      kOnChain,
-     needs_nft},
+     needs<"nft">},
     {"nftables.set_policy",
      "Set the policy of a base chain. Returns whether it worked.",
      {kTable, kChain, {"policy=None", "accept or drop."}, kNftablesFamily},
      set_policy,
      {},
-     needs_nft},
+     needs<"nft">},
 };
 
 }  // namespace

@@ -87,7 +87,7 @@ Strings Settings::addresses(std::string_view keys, int version) const {
 
 Strings Settings::networks(int version) const {
   Strings all = addresses(version == 4 ? "ipaddr address" : "ipv6ipaddr ipv6addr ipv6address", version);
-  extend(all, addresses(version == 4 ? "ipaddrs addresses" : "ipv6ipaddrs ipv6addrs", version));
+  all += addresses(version == 4 ? "ipaddrs addresses" : "ipv6ipaddrs ipv6addrs", version);
   const std::string_view mask = version == 4 ? "netmask prefix" : "ipv6netmask";
   for (std::string& address : all) {
     const auto network = ip::Network::parse(contains(address, "/") ? address : address + "/" + required(mask));

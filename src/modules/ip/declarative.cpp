@@ -80,10 +80,7 @@ class Netplan : public Backend {
     }
     Dict network = {{"version", 2}, {"renderer", first_found("network:renderer").value_or("networkd")}};
     network.set(type == "eth" || type == "slave" ? "ethernets" : type + "s", Dict{{settings.interface, device}});
-    // Netplan refuses a member that it has not heard of, and also one that is declared as two kinds of device.
-    for (const std::string& member : members) {
-      if (section_of(member) == "ethernets") network.ensure("ethernets", Dict()).as_dict().set(member, Dict());
-    }
+    for (const std::string& member : members) declare(member, network);
     return draft_of(interface_file(settings.interface), network);
   }
 
@@ -132,11 +129,22 @@ class Netplan : public Backend {
     return "ethernets";
   }
 
+  // Netplan refuses a device that only a later file defines, and also one that is declared as two kinds of device.
+  static void declare(const std::string& name, Dict& network) {
+    const std::string_view section = section_of(name);
+    const Value devices = network.ensure(section, Dict());
+    if (devices.as_dict().contains(name)) return;
+    const Value stub = devices.as_dict().ensure(name, Dict());
+    if (section != "vlans") return;
+    for (const char* key : {"id", "link"}) stub.as_dict().set(key, first_found(List{"network", section, name, key}));
+    declare(str(stub.as_dict().get("link")), network);
+  }
+
   static Dict addressing(const Settings& settings) {
     Dict device = {{"dhcp4", is_among(settings.text("proto").value_or(""), "dhcp dhcp4")}};
     set_if_any(device, "dhcp6", is_among(settings.text("ipv6proto").value_or(""), "dhcp dhcp6"));
     Strings addresses = settings.networks(4);
-    extend(addresses, settings.networks(6));
+    addresses += settings.networks(6);
     set_if_any(device, "addresses", Value::list_of(addresses));
     List routes;
     for (const auto& [key, version] : {std::pair("gateway", 4), {"ipv6gateway", 6}}) {

@@ -20,8 +20,8 @@ std::unique_ptr<Backend> backend_of(const Context& context) {
   if (context.grain("os_family") == "Debian")
     return host::is_directory("/etc/netplan") && host::which("netplan") ? netplan() : ifupdown();
   if (context.grain("os_family") != "RedHat") return nullptr;
-  return host::is_directory("/run/NetworkManager") && host::which("nmcli") && !host::which("ifup") ? network_manager()
-                                                                                                   : ifcfg();
+  // While it can, NetworkManager reads ifcfg files too, and a site's are there already.
+  return !host::is_directory("/etc/sysconfig/network-scripts") && host::which("nmcli") ? network_manager() : ifcfg();
 }
 
 std::optional<std::string> without_backend(Context& context) {

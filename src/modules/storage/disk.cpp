@@ -77,7 +77,7 @@ Value tune(Context& context, const Args& args) {
   Strings affected;
   for (const auto& [parameter, suffix] : {std::pair("read-ahead", "ra"), {"filesystem-read-ahead", "fra"}}) {
     if (args[parameter].is_none()) continue;
-    extend(argv, {fmt::format("--set{}", suffix), std::to_string(args.integer(parameter))});
+    argv += {fmt::format("--set{}", suffix), std::to_string(args.integer(parameter))};
     affected.push_back(fmt::format("get{}", suffix));
   }
   for (const std::string_view parameter : {"read-only", "read-write"}) {
@@ -95,12 +95,12 @@ Value make_filesystem(Context& context, const Args& args) {
   const bool is_ext = type.starts_with("ext");
   Strings argv = {"mkfs", "-t", type};
   if (args.flag("inode_size") && (is_ext || type == "xfs")) {
-    extend(argv, {"-i", fmt::format("{}{}", is_ext ? "" : "size=", args.integer("inode_size"))});
+    argv += {"-i", fmt::format("{}{}", is_ext ? "" : "size=", args.integer("inode_size"))};
   }
   if (!args["lazy_itable_init"].is_none() && is_ext) {
-    extend(argv, {"-E", fmt::format("lazy_itable_init={}", args.integer("lazy_itable_init"))});
+    argv += {"-E", fmt::format("lazy_itable_init={}", args.integer("lazy_itable_init"))};
   }
-  if (args.flag("fat") && type.ends_with("fat")) extend(argv, {"-F", choice(args, "fat", "12 16 32")});
+  if (args.flag("fat") && type.ends_with("fat")) argv += {"-F", choice(args, "fat", "12 16 32")};
   if (args.flag("force") && is_ext) argv.emplace_back("-F");
   if (args.flag("force") && is_among(type, "xfs btrfs")) argv.emplace_back("-f");
   argv.push_back(operand(args, "device"));
@@ -191,8 +191,8 @@ Value smart_attributes(Context&, const Args& args) {
 
 Value io_statistics(Context&, const Args& args) {
   Strings argv = {"iostat", args.flag("disks") ? "-xd" : "-x"};
-  for (const std::string& disk : to_strings(args["disks"])) argv.push_back(operand("disks", disk));
-  extend(argv, {std::to_string(args.integer("interval")), std::to_string(args.integer("count"))});
+  for (const std::string& disk : to_strings(args["disks"])) argv.push_back(checked_operand("disks", disk));
+  argv += {std::to_string(args.integer("interval")), std::to_string(args.integer("count"))};
   const std::string report = ask_tool({.argv = argv, .env = {{"LC_ALL", "C"}}}).out;
   Dict samples;  // Lists of figures, by device and then by column.
   Views header;
@@ -280,7 +280,7 @@ constexpr FunctionDef kFunctions[] = {
       {"disks=None", kDisks.doc}},
      io_statistics,
      {},
-     [](Context&) { return missing_program("iostat"); }},
+     needs<"iostat">},
     {"disk.hdparms",
      "What hdparm reports of disks. Not tried on the real thing.",
      {kDisks, {"args='aAbBcCdgHiJkMmNnQrRuW'", "Letters of hdparm's options."}},
@@ -288,13 +288,13 @@ constexpr FunctionDef kFunctions[] = {
        return Value(hdparm_settings(args["disks"], join(to_strings(args["args"]), "")));
      },
      {},
-     [](Context&) { return missing_program("hdparm"); }},
+     needs<"hdparm">},
     {"disk.hpa",
      "Report or set the host protected area of disks. Not tried on the real thing.",
      {kDisks, {"size=None", "The sectors, or the percentage, to hide from now on. Data there is lost."}},
      protected_areas,
      {},
-     [](Context&) { return missing_program("hdparm"); }},
+     needs<"hdparm">},
     {"disk.smart_attributes",
      "The SMART attributes of a disk, by id. Not tried on the real thing.",
      {{"dev", "The disk."}, {"attributes=None", "Only these ids."}, {"values=None", "Only these columns."}},

@@ -34,7 +34,7 @@ constexpr Listing kLogicalVolumes{
 
 Dict display(const Listing& listing, const std::string& name) {
   Strings argv = {std::string(listing.command), "--colon"};
-  if (!name.empty()) extend(argv, {"--", name});
+  if (!name.empty()) argv += {"--", name};
   const host::Finished done = ask_tool({argv});
   const Views names = split(listing.fields, ":");
   Dict found;
@@ -77,7 +77,7 @@ Strings options_from(const Args& args, std::span<const Param> params) {
     if (fallback == "False") {
       if (value.truthy()) words.push_back(fmt::format("--{}", name));
     } else if (!value.is_none()) {
-      extend(words, {fmt::format("--{}", name), value.is_bool() ? (value.truthy() ? "y" : "n") : args.text(name)});
+      words += {fmt::format("--{}", name), value.is_bool() ? (value.truthy() ? "y" : "n") : args.text(name)};
     }
   }
   return words;
@@ -85,7 +85,7 @@ Strings options_from(const Args& args, std::span<const Param> params) {
 
 Strings devices_in(const Args& args) {
   Strings devices = comma_list(args["devices"]);
-  for (const std::string& device : devices) operand("devices", device);
+  for (const std::string& device : devices) checked_operand("devices", device);
   return devices;
 }
 
@@ -117,7 +117,7 @@ Value on_devices(Context& context, const Args& args, Strings argv, bool must_be_
 Value create_physical_volumes(Context& context, const Args& args) {
   if (!args.flag("devices")) return "Error: at least one device is required";
   Strings argv = {"pvcreate"};
-  extend(argv, options_from(args, kPhysicalVolumeOptions));
+  argv += options_from(args, kPhysicalVolumeOptions);
   return on_devices(context, args, argv, false);
 }
 
@@ -125,8 +125,8 @@ Value add_to_group(Context& context, const Args& args, bool creates) {
   if (!args.flag("vgname") || !args.flag("devices")) return "Error: vgname and device(s) are both required";
   const std::string group = operand(args, "vgname");
   Strings argv = {creates ? "vgcreate" : "vgextend", group};
-  extend(argv, devices_in(args));
-  if (creates) extend(argv, options_from(args, kVolumeGroupOptions));
+  argv += devices_in(args);
+  if (creates) argv += options_from(args, kVolumeGroupOptions);
   const std::string output =
       error_from(context, args, argv)
           .value_or(fmt::format("Volume group \"{}\" successfully {}", group, creates ? "created" : "extended"));
@@ -153,10 +153,10 @@ Value create_logical_volume(Context& context, const Args& args) {
   const std::string name = operand(args, "lvname");
   const std::string group = operand(args, "vgname");
   Strings argv = {"lvcreate", args.flag("thinpool") ? "--thinpool" : "--name", name};
-  extend(argv, is_thin ? Strings{"--thin", "--virtualsize", args.text("size")} : size_option(args));
-  extend(argv, args.flag("snapshot") ? Strings{"--snapshot", group + "/" + args.text("snapshot")} : Strings{group});
-  for (const std::string& device : comma_list(args["pv"])) argv.push_back(operand("pv", device));
-  extend(argv, options_from(args, kLogicalVolumeOptions));
+  argv += is_thin ? Strings{"--thin", "--virtualsize", args.text("size")} : size_option(args);
+  argv += args.flag("snapshot") ? Strings{"--snapshot", group + "/" + args.text("snapshot")} : Strings{group};
+  for (const std::string& device : comma_list(args["pv"])) argv.push_back(checked_operand("pv", device));
+  argv += options_from(args, kLogicalVolumeOptions);
   const std::string output =
       error_from(context, args, argv).value_or(fmt::format("Logical volume \"{}\" created.", name));
   Dict result = display(kLogicalVolumes, fmt::format("/dev/{}/{}", partition(group, "/").before, name));
@@ -167,7 +167,7 @@ Value create_logical_volume(Context& context, const Args& args) {
 Value resize(Context& context, const Args& args, const std::string& command, std::string_view deed) {
   if (const auto fault = fault_in_size(args)) Args::reject("size", std::string(*fault));
   Strings argv = {command, operand(args, "lvpath")};
-  extend(argv, size_option(args));
+  argv += size_option(args);
   if (args.flag("resizefs")) argv.emplace_back("--resizefs");
   const std::string success = fmt::format("Logical volume \"{}\" successfully {}.", args["lvpath"], deed);
   return Dict{{"Output from " + command, error_from(context, args, argv).value_or(success)}};
@@ -182,8 +182,6 @@ Value remove_logical_volume(Context& context, const Args& args) {
   return error_from(context, args, {"lvremove", operand(args, "vgname") + "/" + operand(args, "lvname")})
       .value_or(fmt::format("Logical volume \"{}\" successfully removed", args["lvname"]));
 }
-
-std::optional<std::string> needs_lvm(Context&) { return missing_program("lvm"); }
 
 constexpr Param kQuiet{"quiet=False", "One that does not exist is never logged as an error.", Support::NoEffect};
 constexpr Param kDevices{"devices", "A list, or text with commas."};
@@ -202,62 +200,62 @@ constexpr FunctionDef kFunctions[] = {
      {},
      [](Context&, const Args&) { return versions().get("LVM version"); },
      {},
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.fullversion",
      "The versions of LVM, its library and its driver.",
      {},
      [](Context&, const Args&) { return Value(versions()); },
      {},
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.pvdisplay",
      "The physical volumes, by device.",
      {{"pvname=''", "Only this one."}, {"real=False", "Follow links in the devices' paths."}, kQuiet},
      display_physical_volumes,
      {},
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.vgdisplay",
      "The volume groups, by name.",
      {{"vgname=''", "Only this one."}, kQuiet},
      [](Context&, const Args& args) { return Value(display(kVolumeGroups, args.text("vgname"))); },
      {},
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.lvdisplay",
      "The logical volumes, by path.",
      {{"lvname=''", "Only this one."}, kQuiet},
      [](Context&, const Args& args) { return Value(display(kLogicalVolumes, args.text("lvname"))); },
      {},
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.pvcreate",
      "Make physical volumes. Returns True, or the error.",
      {kDevices, kOverride, kForced, kKeywords},
      create_physical_volumes,
      kPhysicalVolumeOptions,
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.pvremove",
      "Remove physical volumes. Returns True, or the error.",
      {kDevices, kOverride, kForced},
      [](Context& context, const Args& args) { return on_devices(context, args, {"pvremove"}, true); },
      {},
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.pvresize",
      "Fit physical volumes to their devices. Returns True, or the error.",
      {kDevices, kOverride, kForced},
      [](Context& context, const Args& args) { return on_devices(context, args, {"pvresize"}, true); },
      {},
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.vgcreate",
      "Make a volume group.",
      {kGroup, kDevices, kUnforced, kKeywords},
      [](Context& context, const Args& args) { return add_to_group(context, args, true); },
      kVolumeGroupOptions,
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.vgextend",
      "Add physical volumes to a group.",
      {kGroup, kDevices, kUnforced},
      [](Context& context, const Args& args) { return add_to_group(context, args, false); },
      {},
-     needs_lvm},
-    {"lvm.vgremove", "Remove a volume group.", {kGroup, kForced}, remove_group, {}, needs_lvm},
+     needs<"lvm">},
+    {"lvm.vgremove", "Remove a volume group.", {kGroup, kForced}, remove_group, {}, needs<"lvm">},
     {"lvm.lvcreate",
      "Make a logical volume.",
      {kVolume,
@@ -272,20 +270,20 @@ constexpr FunctionDef kFunctions[] = {
       kKeywords},
      create_logical_volume,
      kLogicalVolumeOptions,
-     needs_lvm},
-    {"lvm.lvremove", "Remove a logical volume.", {kVolume, kGroup, kForced}, remove_logical_volume, {}, needs_lvm},
+     needs<"lvm">},
+    {"lvm.lvremove", "Remove a logical volume.", {kVolume, kGroup, kForced}, remove_logical_volume, {}, needs<"lvm">},
     {"lvm.lvresize",
      "Change the size of a logical volume.",
      {},
      [](Context& context, const Args& args) { return resize(context, args, "lvresize", "resized"); },
      kResizeParams,
-     needs_lvm},
+     needs<"lvm">},
     {"lvm.lvextend",
      "Make a logical volume larger.",
      {},
      [](Context& context, const Args& args) { return resize(context, args, "lvextend", "extended"); },
      kResizeParams,
-     needs_lvm},
+     needs<"lvm">},
 };
 
 }  // namespace

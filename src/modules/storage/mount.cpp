@@ -156,10 +156,10 @@ Value run_mount(Context& context, const Args& args, bool is_remount) {
     }
   }
   if (is_remount) options.emplace_back("remount");
-  if (!options.empty()) extend(command.argv, {"-o", join(options, ",")});
-  if (args.flag("fstype")) extend(command.argv, {"-t", args.text("fstype")});
-  if (args.flag("device")) extend(command.argv, {"--source", unescaped(args.text("device"))});
-  extend(command.argv, {"--target", point});
+  if (!options.empty()) command.argv += {"-o", join(options, ",")};
+  if (args.flag("fstype")) command.argv += {"-t", args.text("fstype")};
+  if (args.flag("device")) command.argv += {"--source", unescaped(args.text("device"))};
+  command.argv += {"--target", point};
   return run_as_user(context, args, command);
 }
 

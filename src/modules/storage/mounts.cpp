@@ -169,7 +169,7 @@ std::vector<FstabEntry> read_fstab(const std::string& path) {
 Dict block_device_tags(const Strings& arguments) {
   // Its cache can be two seconds behind.
   Strings argv = {"blkid", "--cache-file", "/dev/null"};
-  extend(argv, arguments);
+  argv += arguments;
   const std::string listing = ask_tool({argv}).out;
   Dict devices;
   for (const std::string_view line : split_lines(listing)) {

@@ -19,7 +19,7 @@ bool is_block_device(const std::string& path) {
 
 std::string checked_device(std::string_view parameter, const std::string& path) {
   if (!is_block_device(path)) fail_for(parameter, "Invalid device passed to partition module.");
-  return operand(parameter, path);
+  return checked_operand(parameter, path);
 }
 
 std::string device_in(const Args& args) { return checked_device("device", args.text("device")); }
@@ -48,7 +48,7 @@ std::string state_in(const Args& args) {
 
 Strings parted_command(const std::string& device, const Strings& words) {
   Strings argv = {"parted", "--machine", "--script", "--", device};
-  extend(argv, words);
+  argv += words;
   return argv;
 }
 
@@ -108,7 +108,7 @@ Value check_alignment(Context&, const Args& args) {
 Value make_partition(Context& context, const Args& args) {
   Strings words = {"mkpart", choice(args, "part_type", "primary logical extended")};
   if (args.flag("fs_type")) words.push_back(choice(args, "fs_type", kFilesystems));
-  extend(words, {boundary_in(args, "start"), boundary_in(args, "end")});
+  words += {boundary_in(args, "start"), boundary_in(args, "end")};
   return parted(context, args, words);
 }
 
@@ -161,8 +161,6 @@ Value set_id(Context& context, const Args& args) {
                                              matching(args, "system_id", "[0-9A-Fa-f][0-9A-Fa-f-]*")}));
 }
 
-std::optional<std::string> needs_parted(Context&) { return missing_program("parted"); }
-
 constexpr Param kDevice{"device", "The disk."};
 constexpr Param kMinor{"minor", "The partition's number."};
 constexpr Param kPartition{"partition", kMinor.doc};
@@ -182,7 +180,7 @@ constexpr FunctionDef kFunctions[] = {
      {{"device=''", "The path."}},
      [](Context&, const Args& args) { return Value(is_block_device(args.text("device"))); },
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.get_block_device",
      "The names of the disks, without RAM disks, loop devices and optical drives.",
      {},
@@ -190,46 +188,46 @@ constexpr FunctionDef kFunctions[] = {
        return lines_in(read_tool({"lsblk", "--noheadings", "--nodeps", "--output=KNAME", "--exclude=1,7,11"}));
      },
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.list",
      "A disk and its partitions.",
      {kDevice, {"unit=None", "For sizes and positions, such as s or MiB."}},
      list_partitions,
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.probe",
      "Have the kernel read partition tables again.",
      {{"*devices", "The disks. By default, all."}},
      probe,
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.align_check",
      "Say whether a partition is aligned.",
      {kDevice, {"part_type", "minimal or optimal."}, kPartition},
      check_alignment,
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.mklabel",
      "Write an empty partition table.",
      {kDevice, {"label_type", "Such as gpt or msdos."}},
      make_label,
      {},
-     needs_parted},
-    {"partition.mkpart", "Add a partition.", {}, make_partition, kCreationParams, needs_parted},
-    {"partition.mkpartfs", "The same as `partition.mkpart`.", {}, make_partition, kCreationParams, needs_parted},
+     needs<"parted">},
+    {"partition.mkpart", "Add a partition.", {}, make_partition, kCreationParams, needs<"parted">},
+    {"partition.mkpartfs", "The same as `partition.mkpart`.", {}, make_partition, kCreationParams, needs<"parted">},
     {"partition.mkfs",
      "Make a file system.",
      {{"device", "The partition."}, {"fs_type", "Such as ext4, fat32 or linux-swap."}},
      make_filesystem,
      {},
-     needs_parted},
-    {"partition.resize", "Move the end of a partition.", {kDevice, kMinor, kStart, kEnd}, resize, {}, needs_parted},
+     needs<"parted">},
+    {"partition.resize", "Move the end of a partition.", {kDevice, kMinor, kStart, kEnd}, resize, {}, needs<"parted">},
     {"partition.rm",
      "Remove a partition.",
      {kDevice, kMinor},
      [](Context& context, const Args& args) { return parted(context, args, {"rm", number_in(args, "minor")}); },
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.rescue",
      "Look for a lost partition.",
      {kDevice, kStart, kEnd},
@@ -237,7 +235,7 @@ constexpr FunctionDef kFunctions[] = {
        return parted(context, args, {"rescue", boundary_in(args, "start"), boundary_in(args, "end")});
      },
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.name",
      "Name a partition.",
      {kDevice, kPartition, {"name", "Letters, digits, spaces, underscores and dashes."}},
@@ -246,7 +244,7 @@ constexpr FunctionDef kFunctions[] = {
                      {"name", number_in(args, "partition"), "'" + matching(args, "name", "[\\w -]*") + "'"});
      },
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.set",
      "Set a flag of a partition.",
      {kDevice, kMinor, kFlag, kState},
@@ -254,7 +252,7 @@ constexpr FunctionDef kFunctions[] = {
        return parted(context, args, {"set", number_in(args, "minor"), flag_in(args), state_in(args)});
      },
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.toggle",
      "Invert a flag of a partition.",
      {kDevice, kPartition, kFlag},
@@ -262,7 +260,7 @@ constexpr FunctionDef kFunctions[] = {
        return parted(context, args, {"toggle", number_in(args, "partition"), flag_in(args)});
      },
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.disk_set",
      "Set a flag of a disk.",
      {kDevice, kFlag, kState},
@@ -270,21 +268,21 @@ constexpr FunctionDef kFunctions[] = {
        return parted(context, args, {"disk_set", flag_in(args), state_in(args)});
      },
      {},
-     needs_parted},
+     needs<"parted">},
     {"partition.disk_toggle",
      "Invert a flag of a disk.",
      {kDevice, kFlag},
      [](Context& context, const Args& args) { return parted(context, args, {"disk_toggle", flag_in(args)}); },
      {},
-     needs_parted},
-    {"partition.system_types", "The types of partition, by id.", {}, system_types, {}, needs_parted},
-    {"partition.get_id", "The type of a partition.", {kDevice, kMinor}, get_id, {}, needs_parted},
+     needs<"parted">},
+    {"partition.system_types", "The types of partition, by id.", {}, system_types, {}, needs<"parted">},
+    {"partition.get_id", "The type of a partition.", {kDevice, kMinor}, get_id, {}, needs<"parted">},
     {"partition.set_id",
      "Set the type of a partition.",
      {kDevice, kMinor, {"system_id", "An id such as 8e, or a GUID."}},
      set_id,
      {},
-     needs_parted},
+     needs<"parted">},
 };
 
 }  // namespace
