@@ -126,18 +126,19 @@ Value space(Context&, const Args& args) {
   return all;
 }
 
+// Whether w has a column for where a user comes from depends on how it was built, so its heading is read.
 Value sessions(Context&, const Args&) {
+  const std::string listing = proc::logins().empty() ? "" : read_tool({"w"});
+  const Partition table = partition(partition(listing, "\n").after, "\n");
+  const std::string heading = replace_all(ascii_lower(table.before), "@", "");
+  const Views columns = split_words(heading);
   List all;
-  const std::string listing = proc::logins().empty() ? "" : read_tool({"w", "--no-header"});
-  for (const std::string_view line : split_lines(listing)) {
-    // Whether w prints where a user comes from depends on how it was built, so the columns are counted from the times.
-    const auto row =
-        Regex(R"((\S+) +(\S+) .*?(\S+) +(\S+) +([\d.:]+[sm]?) +([\d.:]+[sm]?) +([^\d ].*))").full_match(line);
-    if (!row) continue;
-    Dict session;
-    size_t group = 0;
-    for (const std::string_view name : split_words("user tty login idle jcpu pcpu what"))
-      session.set(name, row->group(++group));
+  for (const std::string_view line : split_lines(table.after)) {
+    const Views words = split_words(line);
+    if (columns.empty() || words.size() < columns.size()) continue;
+    Dict session = named_fields(columns, words);
+    session.set("what", join(std::span(words).subspan(columns.size() - 1), " "));
+    session.erase("from");
     all.emplace_back(session);
   }
   return all;

@@ -75,7 +75,8 @@ def test_figures(site):
 
 
 def test_logins(site, monkeypatch):
-    stand_in(site, monkeypatch, "w", "echo 'games    pts/7    far    15:01    3.00s  0.10s  0.02s vi notes'")
+    table = "USER TTY FROM LOGIN@ IDLE JCPU PCPU WHAT\ngames pts/7 far 15:01 3.00s 0.10s 0.02s vi notes"
+    stand_in(site, monkeypatch, "w", f"echo ' 15:04:00 up 1 day\n{table}'")
     with set_aside("/run/utmp"):
         record = struct.pack("hi32s4s32s256shhiii36x", 7, 42, b"pts/7", b"7", b"games", b"far", 0, 0, 0, 1000, 0)
         Path("/run/utmp").write_bytes(record)
