@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -9,7 +10,10 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <utility>
 
+#include "base/log_control.h"
+#include "base/secrets.h"
 #include "base/strings.h"
 #include "base/syslog.h"
 #include "base/time.h"
@@ -21,12 +25,17 @@ constexpr std::array<std::string_view, 10> kLevelNames = {"all",  "garbage", "tr
                                                           "info", "warning", "error", "critical", "quiet"};
 constexpr std::string_view kSyslog = "file:///dev/log";
 
+constexpr std::string_view kEraseLine = "\r\033[K";
+
 struct Sinks {
   Sink console;
   Sink file{.level = Level::Quiet};
   std::string destination;
 
   int silences = 0;
+  Diversion::Taker diversion;
+  std::string status;
+  std::set<std::string> warned;
 };
 
 Sinks& sinks() {
@@ -115,11 +124,45 @@ bool enabled(Level level) {
 
 void write(Level level, std::string_view message) {
   Sinks& all = sinks();
+  if (all.diversion && all.diversion(level, message)) return;
+  const std::string shown = for_output(message);
   if (level >= all.console.level) {
-    const std::string line = format_line(all.console, level, message);
+    const std::string line =
+        fmt::format("{}{}{}", all.status.empty() ? "" : kEraseLine, format_line(all.console, level, shown), all.status);
     std::fwrite(line.data(), 1, line.size(), stderr);
   }
-  if (level >= all.file.level) write_file(all, level, format_line(all.file, level, message));
+  if (level >= all.file.level) write_file(all, level, format_line(all.file, level, shown));
+}
+
+void warn_once(const std::string& message) {
+  if (sinks().warned.insert(message).second) warning("{}", message);
+}
+
+Diversion::Diversion(Taker take) : earlier_(sinks().diversion) {
+  sinks().warned.clear();
+  sinks().diversion = [take = std::move(take), this](Level level, std::string_view message) {
+    return take(level, message) || (earlier_ && earlier_(level, message));
+  };
+}
+
+Diversion::~Diversion() { sinks().diversion = std::move(earlier_); }
+
+bool can_show_status() {
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) == 1 && isatty(STDOUT_FILENO) == 1 && terminal && std::string_view(terminal) != "dumb";
+}
+
+void show_status(std::string_view text) {
+  if (text.empty() && sinks().status.empty()) return;
+  winsize window{};
+  ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+  // A line that wrapped could not be erased, and a minion's text must not drive the terminal.
+  std::string line = for_output(text);
+  std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  line.resize(std::min<size_t>(line.size(), window.ws_col > 0 ? window.ws_col - 1 : 79));
+  sinks().status = line;
+  line.insert(0, kEraseLine);
+  std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
 }  // namespace brine::log

@@ -2,9 +2,12 @@
 #include <sysexits.h>
 
 #include "base/log.h"
+#include "base/log_control.h"
+#include "cli/exit_status.h"
 #include "cli/printer.h"
 #include "cli/program.h"
 #include "codec/yaml.h"
+#include "engine/progress.h"
 #include "engine/run_lock.h"
 #include "fleet/job_format.h"
 #include "host/path.h"
@@ -12,6 +15,8 @@
 #include "minion/process.h"
 #include "modules/arguments.h"
 #include "modules/ret.h"
+#include "value/masking.h"
+#include "value/nested.h"
 #include "value/order.h"
 
 namespace brine::cli {
@@ -36,6 +41,8 @@ constexpr Option kOptions[] = {
     {"return", "--return", "RETURNER,...", "Also send the job to these returners."},
     {"no_return_event", "--no-return-event", "", "Do not send the job to the master's store."},
     {"retcode_passthrough", "--retcode-passthrough", "", "Exit with the function's own status instead of 0 or 1."},
+    kUnmaskOption,
+    kDetailedExitOption,
     {"print_metadata", "--metadata", "", "Show the job id, the status and the arguments with the return."},
     {"metadata", "--set-metadata", "DATA", "Attach data to the job."},
     {"request_channel_timeout", "-t --timeout", "SECONDS",
@@ -87,19 +94,24 @@ class Call {
     Dict job{{"jid", job_id_of(context_)}};
     Result result;
     try {
-      result =
-          invoke(context_, function, fleet::parse_arguments(arguments, comma_list(context_.option("no_parse"))),
-                 {{"jid", job.at("jid")}, {"tgt", "salt-call"}, {"executor_opts", context_.option("executor_opts")}});
+      result = invoke(context_, function, fleet::parse_arguments(arguments, comma_list(context_.option("no_parse"))),
+                      {{"jid", job.at("jid")},
+                       {"tgt", "salt-call"},
+                       {"executor_opts", context_.option("executor_opts")},
+                       {"unmask", context_.option("unmask")}});
     } catch (const Error& error) {
       return report_failure(function, error);
     }
     job.update({{"return", result.returned}, {"retcode", result.retcode}});
     if (result.outputter != "nested") job.set("out", result.outputter);
-    job.update({{"id", context_.option("id")}, {"fun", function}, {"fun_args", arguments}});
+    job.update({{"id", context_.option("id")}, {"fun", function}, {"fun_args", data_for_output(arguments)}});
     if (!context_.option("metadata").is_none()) job.set("metadata", context_.option("metadata"));
-    const int status = context_.option("print_metadata").truthy()
-                           ? show(job, "nested", result.retcode)
-                           : show(result.returned, result.outputter, result.retcode);
+    const Value shown = result.is_unmask_asked ? result.unmasked : result.returned;
+    int status = context_.option("print_metadata").truthy()
+                     ? show(merge(job, {{"return", shown}}, "overwrite"), "nested", result.retcode)
+                     : show(shown, result.outputter, result.retcode);
+    if (context_.option("detailed_exitcode").truthy())
+      status = detailed_status(status != 0, has_changes(result.returned));
     tell_master(job, result);
     job.set("success", result.retcode == 0);
     return hand_on_job(context_, returners, job) || status != 0 ? status : 1;
@@ -159,6 +171,8 @@ int run(const Invocation& invocation) {
   become_user(options);
   // Never freed: the process is about to end, and taking a large run apart costs as much as printing it.
   static Job& job = *new Job(options, only_describes ? nullptr : master_for(options));
+  if (log::can_show_status())
+    job.context().memo.get<Progress>().show = [](const Progress::Step& step) { log::show_status(step.describe()); };
   Call call(job.context(), invocation.words);
   const int status = invocation.has("grains_run") ? call.print_grains() : only_describes ? call.describe() : call.run();
   job.finish();

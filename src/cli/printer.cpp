@@ -4,6 +4,8 @@
 #include <sysexits.h>
 
 #include "base/log.h"
+#include "base/log_control.h"
+#include "base/secrets.h"
 #include "func/registry.h"
 #include "host/files.h"
 #include "output/output.h"
@@ -12,6 +14,7 @@ namespace brine::cli {
 namespace {
 
 int write_to(std::FILE* stream, std::string_view text, int status) {
+  log::show_status("");
   const bool written = std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
   return written || status != 0 ? status : EX_IOERR;
 }
@@ -19,7 +22,7 @@ int write_to(std::FILE* stream, std::string_view text, int status) {
 }  // namespace
 
 int print(std::string_view text, int status) { return write_to(stdout, text, status); }
-int complain(std::string_view text, int status) { return write_to(stderr, fmt::format("{}\n", text), status); }
+int complain(std::string_view text, int status) { return write_to(stderr, for_output(text) + '\n', status); }
 
 int print_docs(const Value& docs) {
   std::string text;

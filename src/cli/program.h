@@ -10,6 +10,9 @@ namespace brine::cli {
 inline constexpr std::string_view kNoEffect = "Accepted, and has no effect.";
 inline constexpr std::string_view kLacking = "Not supported.";
 
+inline constexpr Option kUnmaskOption{"unmask", "--unmask", "",
+                                      "Print secrets. They are still masked in logs and in the job store."};
+
 // Groups of options that several commands share.
 std::span<const Option> output_options();
 std::span<const Option> log_options();

@@ -1,6 +1,8 @@
 // brine: one function on many minions.
 #include <algorithm>
 
+#include "base/log_control.h"
+#include "cli/exit_status.h"
 #include "cli/printer.h"
 #include "cli/targeting.h"
 #include "codec/yaml.h"
@@ -31,6 +33,8 @@ constexpr Option kOptions[] = {
     {"hide_timeout", "--hide-timeout", "",
      "Print nothing for minions that did not return. They still fail the command."},
     {"cli_summary", "--summary", "", "End with a count of the minions."},
+    kUnmaskOption,
+    kDetailedExitOption,
     {"preview_target", "--preview-target", "", "List the targets, and run nothing."},
     {"return", "--return", "RETURNER,...", "Have the minions also send the job to these returners."},
     {"metadata", "--metadata", "DATA", "Attach data to the job."},
@@ -88,6 +92,8 @@ class Report {
     ++count_;
     if (call_.has("progress"))
       std::fprintf(stderr, "\r%zu of %zu minions%s", count_, expected_, count_ == expected_ ? "\n" : "");
+    has_changes_ = has_changes_ || has_changes(outcome.returned);
+    running_.erase(outcome.minion);
     if (outcome.retcode != 0) (outcome.has_returned() ? failed_ : silent_).push_back(outcome.minion);
     if (!outcome.has_returned() && (call_.has("hide_timeout") || !options_.at("show_timeout").truthy())) return;
     const std::string outputter = outcome.has_returned() ? str(outcome.outputter) : "nested";
@@ -99,12 +105,24 @@ class Report {
     }
   }
 
+  void show_progress(const net::Message& report) {
+    running_[report.text("id")] = {report.integer("done"), report.integer("total")};
+    int64_t done = 0, total = 0;
+    for (const auto& [minion, counts] : running_) {
+      done += counts.first;
+      total += counts.second;
+    }
+    log::show_status(fmt::format("{}/{} minions done, {} running [{}/{}] {}: {}", count_, expected_, running_.size(),
+                                 done, total, report.text("id"), report.text("state")));
+  }
+
   bool has_failure() const { return !failed_.empty() || !silent_.empty(); }
 
   int finish() {
     if (is_static()) status_ = printer_.show(sorted_by_key(all_), static_outputter_, has_failure(), status_);
     if (call_.has("cli_summary") || options_.at("cli_summary").truthy()) print_summary();
-    return has_failure() ? complain("ERROR: Minions returned with non-zero exit code") : status_;
+    if (has_failure()) return complain("ERROR: Minions returned with non-zero exit code");
+    return call_.has("detailed_exitcode") ? detailed_status(status_ != 0, has_changes_) : status_;
   }
 
  private:
@@ -134,6 +152,8 @@ class Report {
   std::string static_outputter_ = "nested";
   size_t count_ = 0, expected_ = 0;
   Strings failed_, silent_;
+  std::map<std::string, std::pair<int32_t, int32_t>> running_;  // States done, and in all.
+  bool has_changes_ = false;
   int status_ = 0;
 };
 
@@ -153,17 +173,26 @@ void run_in_batches(const Invocation& call, Client& client, const Dict& job, con
   }
 }
 
+int no_match(const Invocation& call) {
+  const int status = report_no_match();
+  return call.has("detailed_exitcode") ? 1 : status;
+}
+
 int publish(const Invocation& call, const Dict& options, Client& client, Dict job) {
   const auto preview = [&] { return client.publish(job, Client::Mode::Preview); };
   if (call.has("preview_target")) return Printer(options).show(Value::list_of(preview().minions), "nested");
   Report report(call, options);
+  if (log::can_show_status() && !call.has("async") && !call.has("progress")) {
+    job.set("progress", true);
+    client.on_progress = std::bind_front(&Report::show_progress, &report);
+  }
   if (call.settings.contains("subset"))
     job = fleet::narrowed(job, fleet::random_subset(preview(), call.number("subset", 0)));
   Client::catch_interrupts();
   if (call.has("batch") || call.has("batch_safe_limit")) {
     if (call.has("async")) throw UsageError("--async cannot be used with batches");
     const Strings minions = preview().minions;
-    if (minions.empty()) return report_no_match();
+    if (minions.empty()) return no_match(call);
     if (call.has("batch") || minions.size() >= call.number("batch_safe_limit", 0)) {
       run_in_batches(call, client, job, minions, report);
       return report.finish();
@@ -171,7 +200,7 @@ int publish(const Invocation& call, const Dict& options, Client& client, Dict jo
   }
   const fleet::Publication sent =
       client.publish(job, call.has("async") ? Client::Mode::Send : Client::Mode::SendAndAwait);
-  if (sent.minions.empty()) return report_no_match();
+  if (sent.minions.empty()) return no_match(call);
   if (call.has("async")) {
     const int status = print(fmt::format("Executed command with job ID: {}\n", sent.job_id));
     return sent.offline.empty()
@@ -202,12 +231,12 @@ int run(const Invocation& call) {
   call.words.size() > 1 ? add_calls(job, call) : job.set("fun", "test.ping");
   if (call.has("return")) job.set("ret", call.settings.at("return"));
   for (const std::string_view key :
-       {"metadata", "start_event", "ret_config", "ret_kwargs", "module_executors", "executor_opts"}) {
+       {"metadata", "unmask", "start_event", "ret_config", "ret_kwargs", "module_executors", "executor_opts"}) {
     if (call.has(key)) job.set(key, yaml::load_argument(str(call.settings.at(key))));
   }
   Client client = client_for(call, options);
   const int status = publish(call, options, client, std::move(job));
-  return status != 0 ? status : client.has_left_out();
+  return client.has_left_out() && (status == 0 || call.has("detailed_exitcode")) ? 1 : status;
 }
 
 }  // namespace

@@ -9,6 +9,8 @@
 #include "minion/job.h"
 #include "minion/process.h"
 #include "modules/arguments.h"
+#include "value/masking.h"
+#include "value/order.h"
 
 namespace brine::cli {
 namespace {
@@ -17,6 +19,7 @@ constexpr Option kOptions[] = {
     {"doc", "-d --doc --documentation", "", "Describe the named runner, or all of them."},
     {"timeout", "-t --timeout", "SECONDS", "How long a minion may be out of reach before it counts as lost."},
     {"skip_grains", "--skip-grains", "", "Run without grains."},
+    kUnmaskOption,
     {"quiet", "--quiet", "", "Do not print the return."},
     {"async", "--async", "", "Print the job's id, and go on in the background."},
     {"jid", "--jid", "JID", "Give the job this id."},
@@ -32,6 +35,8 @@ class Record {
              {"jid", call.settings.get("jid", new_job_id(options))},
              {"user", options.at("user")},
              {"fun_args", List(call.words.begin() + 1, call.words.end())}} {
+    learn_secrets(known_secrets(), fleet::parse_arguments(job_.at("fun_args").as_list()).keywords,
+                  to_strings(options.at("secret_keys")));
     try {
       master_.emplace(options, 0);
     } catch (const Error&) {
@@ -42,7 +47,7 @@ class Record {
     const bool is_kept =
         call.has("async") || (options.at("runner_returns").truthy() && options.at("job_cache").truthy() &&
                               !call.words.front().starts_with("jobs."));
-    master_->ask("runner_started", {{"job", job_}, {"is_kept", is_kept}});
+    master_->ask("runner_started", {{"job", data_for_output(job_)}, {"is_kept", is_kept}});
   }
 
   const Dict& job() const { return job_; }
@@ -70,10 +75,11 @@ int call_runner(const Invocation& call, Context& context, Record& record) {
                     fleet::parse_arguments(record.job().at("fun_args").as_list(), comma_list(options.get("no_parse"))),
                     record.job(), Plugin::Runner);
   } catch (const Error& error) {
-    record.finish(error.describe(), 1);
+    record.finish(for_output(error.describe()), 1);
     throw;
   }
   record.finish(result.returned, result.retcode);
+  if (call.has("unmask")) result.returned = result.unmasked;
   // A runner can choose its outputter by wrapping its data.
   if (const Value wrapper = result.returned;
       wrapper.is_dict() && wrapper.as_dict().contains("outputter") && wrapper.as_dict().contains("data")) {

@@ -1,6 +1,7 @@
 #include "codec/yaml_events.h"
 
 #include "base/error.h"
+#include "base/log_control.h"
 #include "base/strings.h"
 #include "base/utf8.h"
 
@@ -35,6 +36,18 @@ yaml_event_type_t Events::next() {
   yaml_event_delete(&event_);
   if (!yaml_parser_parse(&parser_, &event_)) report_syntax_error();
   return event_.type;
+}
+
+bool Events::folds_computed_lines() const {
+  if (event_.start_mark.line == event_.end_mark.line) return false;
+  const size_t start = offset();
+  // If what precedes it is computed too, it is part of a larger dump, in which long lines are folded on purpose.
+  return map_->is_computed(text_.find('\n', start)) && (start == 0 || !map_->is_computed(start - 1));
+}
+
+void Events::warn(const std::string& message) const {
+  if (log::enabled(log::Level::Warning))
+    log::warn_once(fmt::format("{}\n{}", message, describe(map_->locate(offset()))));
 }
 
 void Events::fail_at(size_t position, std::string message) const {

@@ -29,6 +29,12 @@ class Events {
   // The same in bytes.
   size_t offset() const { return offset_of(position()); }
 
+  bool has_map() const { return map_ != nullptr; }
+  // Whether the current scalar has line breaks that one expression put there.
+  bool folds_computed_lines() const;
+
+  // Needs the map.
+  void warn(const std::string& message) const;
   [[noreturn]] void fail_at(size_t position, std::string message) const;
 
  private:

@@ -107,7 +107,18 @@ class Loader {
     // With a sign, Salt's dialect reads a leading zero as the standard does.
     if (reads_octal && typed && typed->is_int() && text.starts_with('0'))
       typed = resolve_plain("+" + std::string(text));
+    if (scalar.style == YAML_PLAIN_SCALAR_STYLE && events_.has_map()) advise_on_plain(text, typed);
     return typed ? std::move(*typed) : Value(text);
+  }
+
+  void advise_on_plain(std::string_view text, const std::optional<Value>& typed) const {
+    if (typed && loses_spelling(text, *typed, key_.is_str() ? key_.as_str() : "")) {
+      events_.warn(fmt::format("YAML reads {} as {}. Quote it, if it is text", text, repr(*typed)));
+    } else if (events_.folds_computed_lines()) {
+      events_.warn(
+          "YAML joins the lines of this value into one. Pass it through `| json`, or use contents_pillar for a file's "
+          "text");
+    }
   }
 
   Value tagged_scalar(const std::string& tag, std::string_view text) {
@@ -162,6 +173,7 @@ class Loader {
         events_.fail_at(position, "found unacceptable key: a mapping or list, perhaps from double curly braces");
       }
       events_.next();
+      key_ = key;
       if (merges) {
         inherit(inherited, node(depth + 1), position);
         continue;
@@ -209,6 +221,7 @@ class Loader {
   Events events_;
   Mappings mappings_;
   std::map<std::string, Anchored> anchors_;
+  Value key_;  // The latest.
   size_t nodes_ = 0;
   size_t aliased_nodes_ = 0;
 };

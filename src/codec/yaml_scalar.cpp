@@ -108,6 +108,16 @@ std::optional<Value> resolve_plain(std::string_view text) {
   return std::nullopt;
 }
 
+bool loses_spelling(std::string_view text, const Value& resolved, std::string_view key) {
+  if (resolved.is_bool()) return is_one_of(text, {"YES", "NO", "ON", "OFF"});
+  if (!resolved.is_number() || !consists_of(text, "0123456789_:.") || text.starts_with('.') || text == str(resolved))
+    return false;
+  // Permissions are meant to lose their zero, and so is a minute.
+  const bool is_padded = is_digits(text) && (text.size() <= 2 || Regex("(?i)mode|mask|perm").search(key));
+  // States read these arguments as they were written.
+  return !is_padded && !is_one_of(key, {"contents", "content", "text", "repl", "source_hash"});
+}
+
 bool needs_quotes(std::string_view text) {
   return text == "<<" || text == "=" || resolve_plain(text) || is_timestamp(text);
 }

@@ -46,7 +46,9 @@ constexpr std::string_view kHonoured[] = {
     "master_failback_interval=0", "verify_master_pubkey_sign=False", "always_verify_signature=False",
     "master_sign_key_name='master_sign'", "start_event_grains=[]", "file_recv=False", "file_recv_max_size=100",
     "on_demand_ext_pillar=['libvirt', 'virtkey']", "state_events=False", "loop_interval=1", "grains_refresh_every=0",
-    "minion_restart_command=[]", "beacons_dirs=[]",
+    "minion_restart_command=[]", "beacons_dirs=[]", "mask_secrets=True", "retry_handlers=True", "journal=True",
+    "journal_max_bytes=268435456", "journal_max_file_bytes=4194304",
+    "secret_keys=['*password*', '*passwd*', '*passphrase*', '*secret*', '*token*', '*private_key*', '*api_key*']",
 };
 
 // Those that only a master has, or for which it has other defaults.

@@ -20,6 +20,7 @@ constexpr std::string_view kOtherKeywords[] = {"state",
                                                "onfail_stop",
                                                "cmd_opts_exclude",
                                                "failhard",
+                                               "retry_handler",
                                                "retry",
                                                "parallel",
                                                "runas",
@@ -38,6 +39,10 @@ constexpr std::string_view kOtherKeywords[] = {"state",
 constexpr std::string_view kDecisiveParams[] = {
     "contents", "contents_pillar", "contents_grains", "source", "template", "user", "group",
     "mode",     "file_mode",       "dir_mode"};
+
+constexpr std::string_view kContents[] = {"source", "contents", "contents_pillar", "contents_grains"};
+constexpr std::string_view kConditions[] = {"onlyif", "unless",     "creates",    "onchanges", "onchanges_any",
+                                            "onfail", "onfail_any", "onfail_all", "prereq"};
 
 // One letter added, dropped or changed, or two swapped.
 bool is_near_miss(std::string_view typed, std::string_view meant) {
@@ -71,6 +76,44 @@ bool is_engine_keyword(std::string_view key) {
     return all;
   }();
   return key.starts_with("__") || keywords.contains(key);
+}
+
+bool is_placement(std::string_view key) {
+  const std::string_view kind = key.ends_with("_in") ? key.substr(0, key.size() - 3) : key;
+  return (key.starts_with("__") && key != "__env__") || key == "order" || kind == "listen" || kind == "use" ||
+         std::ranges::count(kRequisiteNames, kind) > 0;
+}
+
+void check_conflicts(const Graph& graph) {
+  const auto decides_contents = [](const Chunk& chunk) {
+    const Dict& low = chunk.low();
+    const auto has = [&](std::string_view key) { return !low.get(key).is_none(); };
+    if (chunk.module != "file" || low.get("replace").is_false() || std::ranges::any_of(kConditions, has)) return false;
+    const Value function = low.get("fun");
+    return function == "absent" || function == "symlink" || function == "directory" ||
+           (function == "serialize" && !low.get("merge_if_exists").truthy()) ||
+           (function == "managed" && std::ranges::any_of(kContents, has));
+  };
+  const auto essence = [](const Dict& low) {
+    List parts{low.get("fun"),     low.get("target"),  low.get("dataset"), low.get("dataset_pillar"),
+               low.get("context"), low.get("defaults")};
+    for (const std::string_view key : kContents) parts.push_back(low.get(key));
+    return Value(std::move(parts));
+  };
+  Dict first_by_path;
+  for (size_t i = 0; i < graph.chunks().size(); ++i) {
+    if (!decides_contents(graph.chunks()[i])) continue;
+    const Dict& low = graph.chunks()[i].low();
+    const Dict& first = graph.chunks()[first_by_path.ensure(trim_right(str(low.get("name")), "/"), i).as_int()].low();
+    if (&first == &low || essence(first) == essence(low)) continue;
+    Trace places = graph.origins().locate(low);
+    std::ranges::copy(graph.origins().locate(first), std::back_inserter(places));
+    log::warning(
+        "{}", Diagnostic(fmt::format("The states '{}' and '{}' both manage {}, so each undoes the other on every run",
+                                     first.get("__id__"), low.get("__id__"), low.get("name")),
+                         std::move(places))
+                  .str());
+  }
 }
 
 void check_stray_keys(Context& context, const Graph& graph, Problems& problems) {

@@ -11,4 +11,10 @@ bool is_engine_keyword(std::string_view key);
 // or the order is a problem instead, so that the run stops before it changes anything.
 void check_stray_keys(Context& context, const Graph& graph, Problems& problems);
 
+// Whether a key says only where its state stands in a run, or what that waits for.
+bool is_placement(std::string_view key);
+
+// Warns of two states that want different things of one path.
+void check_conflicts(const Graph& graph);
+
 }  // namespace brine

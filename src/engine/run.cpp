@@ -1,5 +1,10 @@
 #include "engine/run.h"
 
+#include "base/log_control.h"
+#include "engine/dry_run.h"
+#include "engine/journal.h"
+#include "engine/pending.h"
+#include "engine/progress.h"
 #include "engine/verdict.h"
 #include "engine/workers.h"
 #include "value/order.h"
@@ -63,7 +68,15 @@ class Run {
         all_chunks_(graph.ordered_chunks()),
         results_(graph.nodes().size()),
 
-        disabled_(to_strings(context.grain("state_runs_disabled"))) {}
+        disabled_(to_strings(context.grain("state_runs_disabled"))),
+        pending_(context, options.mode != Mode::Apply),
+        progress_(context.memo.get<Progress>()) {
+    pending_.drop_edited(graph);
+    find_listeners();
+    if (options.mode == Mode::Preview) dry_run_.emplace();
+    if (options.mode == Mode::Apply && context.option("journal").truthy())
+      journal_.emplace(context, options.journal_heading);
+  }
 
   RunResult run() {
     const std::vector<bool> wanted = wanted_nodes();
@@ -80,7 +93,9 @@ class Run {
     }
     while (collect(/*wait=*/true)) {
     }
+    if (stopped_ && dry_run_) report_unreached(wanted);
     if (!options_.only_id) run_listeners();
+    log::show_status("");
     for (size_t node = 0; node < graph_.chunks().size(); ++node) {
       if (has_failed(node) && !is_dealt_with(node)) report_.succeeded = false;
     }
@@ -136,8 +151,61 @@ class Run {
     return true;
   }
 
+  // A handler that an earlier run left undone goes ahead as if it had been triggered now.
+  Verdict with_pending(size_t node, Verdict verdict) const {
+    const bool waits_for_trigger = verdict == Verdict::Run || verdict == Verdict::OnchangesUnmet ||
+                                   verdict == Verdict::RunWithoutHandler || verdict == Verdict::ChangeDisregarded;
+    if (!waits_for_trigger || !pending_.is_due(low_of(node), false)) return verdict;
+    return std::ranges::any_of(graph_.nodes()[node].needs, is_watch) ? Verdict::RunTriggered : Verdict::Run;
+  }
+
+  static bool is_watch(const Graph::Edge& edge) {
+    return edge.kind == Requisite::Watch || edge.kind == Requisite::WatchAny;
+  }
+  static bool is_onchanges(const Graph::Edge& edge) {
+    return edge.kind == Requisite::Onchanges || edge.kind == Requisite::OnchangesAny;
+  }
+
+  // To a state without a handler, `watch` means no more than `require`.
+  bool reacts_along(const Graph::Edge& edge, size_t node) {
+    if (!is_watch(edge)) return is_onchanges(edge);
+    const Registered<StateDef>* record = context_.registry.state(context_, graph_.chunk_of(node).function());
+    return record && record->def.on_watch;
+  }
+
+  bool triggers_others(size_t node) const {
+    return has_changes(node) && !has_failed(node) && !results_[node].as_dict().get("skip_req").truthy();
+  }
+
+  List triggers_of(size_t node) {
+    List tags;
+    for (const Graph::Edge& edge : graph_.nodes()[node].needs) {
+      if (triggers_others(edge.node) && reacts_along(edge, node)) tags.emplace_back(graph_.chunk_of(edge.node).tag);
+    }
+    return tags;
+  }
+
+  void note_triggered(size_t node) {
+    for (const Graph::Edge& edge : graph_.nodes()[node].needed_by) {
+      if (!graph_.is_check(edge.node) && reacts_along(edge, edge.node)) pending_.add(low_of(edge.node), false);
+    }
+    for (auto [entry, end] = listeners_.equal_range(node); entry != end; ++entry)
+      pending_.add(low_of(entry->second), true);
+  }
+
+  // The real run would stop there too.
+  void report_unreached(const std::vector<bool>& wanted) {
+    for (const size_t node : graph_.order()) {
+      if (!wanted[node] || has_ended(node) || graph_.is_check(node)) continue;
+      Dict result =
+          result_without_running(low_of(node), false, "State would not be reached, as the run would stop before it");
+      number(result);
+      report_.results.set(graph_.chunk_of(node).tag, std::move(result));
+    }
+  }
+
   void start(size_t node) {
-    const Verdict verdict = judge(graph_.nodes()[node].needs, results_);
+    const Verdict verdict = with_pending(node, judge(graph_.nodes()[node].needs, results_));
     const size_t own = graph_.nodes()[node].chunk;
     if (std::optional<Dict> skipped = result_if_skipped(node, verdict)) {
       // What keeps a prereq's dry run from running keeps the state itself from it too.
@@ -208,17 +276,36 @@ class Run {
     return join(to_strings(names.keys()), ", ");
   }
 
-  Dict call(size_t node, const Dict& low, Mode mode, bool is_triggered) {
+  // `listened` are the tags of the states for whose changes a listener runs.
+  Dict call(size_t node, const Dict& low, Mode mode, bool is_triggered, List listened = {}) {
     const StateInGraph state(graph_, all_chunks_, results_, report_.results, node, low);
+    const Chunk& chunk = graph_.chunk_of(node);
+    if (progress_.show) {
+      progress_.report({std::min(report_.results.size(), graph_.chunks().size() - 1), graph_.chunks().size(),
+                        fmt::format("{} {}", chunk.function(), low.get("__id__"))},
+                       chunk.module != "file" && chunk.module != "test");
+    }
+    std::optional<journal::Writer::Entry> entry;
+    if (journal_ && mode == Mode::Apply) {
+      const bool is_watcher = is_triggered || !listened.empty();
+      entry.emplace(*journal_, low, chunk.tag, listened.empty() ? triggers_of(node) : std::move(listened), is_watcher);
+    }
     Context context = context_;
     context.state = &state;
-    return call_state(context, graph_.origins(), mode, is_triggered);
+    Dict result = call_state(context, graph_.origins(), mode, is_triggered, [&](Outcome& outcome) {
+      if (dry_run_) dry_run_->review(low, outcome, !graph_.is_check(node));
+    });
+    if (entry) entry->finish(result);
+    return result;
   }
 
   void finish(size_t node, Dict result) {
     const bool has_run = result.get("__state_ran__", true).truthy();
+    pending_.conclude(low_of(node), false, result);
+    pending_.warn_if_given_up(low_of(node), result);
     results_[node] = std::move(result);
     report_.results.set(graph_.chunk_of(node).tag, results_[node]);
+    if (triggers_others(node)) note_triggered(node);
     const Dict& low = low_of(node);
     options_.after_state(low, results_[node].as_dict());
     const bool reloads_modules =
@@ -227,8 +314,7 @@ class Run {
     if (has_run && low.get("reload_grains").truthy())
       context_.call("saltutil.refresh_grains", {}, {{"refresh_pillar", false}});
     if (has_run && low.get("reload_pillar").truthy()) options_.reload_pillar();
-    if (has_failed(node) && options_.mode != Mode::Preview &&
-        low.get("failhard", context_.option("failhard")).truthy()) {
+    if (has_failed(node) && low.get("failhard", context_.option("failhard")).truthy()) {
       stopped_ = true;
     }
   }
@@ -243,27 +329,37 @@ class Run {
     return has_handler;
   }
 
-  // Handlers run once each, at the end, in the order of the states that asked for them.
-  void run_listeners() {
-    std::vector<size_t> triggered;
+  void find_listeners() {
     for (const size_t node : graph_.order()) {
       if (graph_.is_check(node)) continue;
-      for (const Value& reference : listify(low_of(node).get("listen"))) {
-        if (std::ranges::any_of(listened(reference), [&](size_t other) { return has_changes(other); }))
-          triggered.push_back(node);
-      }
-      for (const Value& reference : has_changes(node) ? listify(low_of(node).get("listen_in")) : List()) {
-        std::ranges::copy(listened(reference), std::back_inserter(triggered));
+      for (const std::string_view key : {"listen", "listen_in"}) {
+        for (const Value& reference : listify(low_of(node).get(key))) {
+          for (const size_t other : listened(reference)) {
+            const auto [speaker, listener] = key == "listen" ? std::pair(other, node) : std::pair(node, other);
+            listening_.emplace_back(speaker, listener);
+            listeners_.emplace(speaker, listener);
+          }
+        }
       }
     }
-    for (const size_t node : triggered) {
+  }
+
+  // Handlers run once each, at the end, in the order of the states that asked for them.
+  void run_listeners() {
+    Dict triggered;  // The tags of those that changed, by listener.
+    for (const auto& [speaker, listener] : listening_) {
+      if (has_changes(speaker)) triggered.ensure(listener, List()).as_list().emplace_back(graph_.chunk_of(speaker).tag);
+      if (pending_.is_due(low_of(listener), true)) triggered.ensure(listener, List());
+    }
+    for (const auto& [number, tags] : triggered) {
+      const auto node = static_cast<size_t>(number.as_int());
       Dict low = low_of(node);
-      low.set("sfun", low.get("fun"));
-      low.set("fun", "mod_watch");
-      low.set("__id__", fmt::format("listener_{}", low.get("__id__")));
+      low.update(
+          {{"sfun", low.get("fun")}, {"fun", "mod_watch"}, {"__id__", fmt::format("listener_{}", low.get("__id__"))}});
       const Chunk handler(std::move(low));
-      if (!report_.results.contains(handler.tag))
-        add_extra(handler.tag, call(node, handler.low(), options_.mode, false));
+      Dict result = call(node, handler.low(), options_.mode, false, tags.as_list());
+      pending_.conclude(low_of(node), true, result);
+      add_extra(handler.tag, std::move(result));
     }
     for (const auto& [tag, result] : unknown_listened_) add_extra(str(tag), result.as_dict());
   }
@@ -295,6 +391,12 @@ class Run {
   List results_;  // By node; None until it has ended.
 
   Strings disabled_;
+  PendingHandlers pending_;
+  Progress& progress_;
+  std::optional<DryRun> dry_run_;
+  std::optional<journal::Writer> journal_;
+  std::vector<std::pair<size_t, size_t>> listening_;  // A state, and one that listens to it.
+  std::multimap<size_t, size_t> listeners_;           // The same, by the first.
   Workers workers_;
   std::vector<size_t> waiting_;
   Dict unknown_listened_;
@@ -307,6 +409,18 @@ class Run {
 
 RunResult run_states(Context& context, Graph& graph, const RunOptions& options) {
   return Run(context, graph, options).run();
+}
+
+void visit_states(Context& context, const Graph& graph, const std::function<void(Context&)>& visit) {
+  const List all = graph.ordered_chunks(), results(graph.nodes().size());
+  const Dict by_tag;
+  for (const size_t node : graph.order()) {
+    if (graph.is_check(node)) continue;
+    const StateInGraph state(graph, all, results, by_tag, node, graph.chunk_of(node).low());
+    Context own = context;
+    own.state = &state;
+    visit(own);
+  }
 }
 
 }  // namespace brine

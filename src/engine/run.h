@@ -9,6 +9,7 @@ namespace brine {
 struct RunOptions {
   Mode mode = Mode::Apply;
   std::optional<std::string> only_id;  // With what it needs.
+  Dict journal_heading;
 
   std::function<void()> reload_pillar;
   // Both are given a state's low chunk. The first may wait, and returns whether the run goes on.
@@ -23,5 +24,8 @@ struct RunResult {
 };
 
 RunResult run_states(Context& context, Graph& graph, const RunOptions& options);
+
+// Calls `visit` for each chunk in order, with a context in which that is the running state. Nothing is run.
+void visit_states(Context& context, const Graph& graph, const std::function<void(Context&)>& visit);
 
 }  // namespace brine

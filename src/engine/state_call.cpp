@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/log.h"
+#include "base/secrets.h"
 #include "base/time.h"
 #include "engine/guards.h"
 #include "engine/keywords.h"
@@ -11,6 +12,7 @@
 #include "host/umask.h"
 #include "sls/diagnostic.h"
 #include "sls/top.h"
+#include "value/nested.h"
 #include "value/order.h"
 
 namespace brine {
@@ -65,15 +67,15 @@ struct Retry {
   int64_t splay = 0;
 };
 
-Value masked(const Value& value) {
+Value hidden(const Value& value) {
   if (value.is_dict()) {
     Dict entries = value.as_dict();
-    for (auto& [key, item] : entries) item = masked(item);
+    for (auto& [key, item] : entries) item = hidden(item);
     return entries;
   }
-  if (!value.is_sequence()) return value.truthy() ? "**********" : value;
+  if (!value.is_sequence()) return value.truthy() ? kMask : value;
   List items = value.as_list();
-  for (Value& item : items) item = masked(item);
+  for (Value& item : items) item = hidden(item);
   return items;
 }
 
@@ -82,17 +84,18 @@ class StateCall {
   StateCall(Context& context, const Origins& origins, Mode mode)
       : context_(context), low_(context.state->low()), origins_(origins), mode_(mode), name_(low_.get("name")) {}
 
-  Dict run(bool is_triggered) {
+  Dict run(bool is_triggered, const std::function<void(Outcome&)>& review) {
     const Clock::time_point start = Clock::now();
     const std::string start_time = format_time(start, kTimeOfDay);
     log::info("Running state [{}] at time {}", shown_name(), start_time);
     Outcome outcome = call(is_triggered);
+    review(outcome);
     const double milliseconds =
         std::round(std::chrono::duration<double, std::micro>(Clock::now() - start).count()) / 1000;
 
     if (is_secret()) {
-      outcome.comment = masked(outcome.comment);
-      outcome.changes = masked(outcome.changes);
+      outcome.comment = hidden(outcome.comment);
+      outcome.changes = hidden(outcome.changes);
       outcome.extra.erase("name");
     }
     report(outcome);
@@ -112,7 +115,7 @@ class StateCall {
   using Planner = Plan (*)(Context&, const Args&);
 
   bool is_secret() const { return low_.get("no_log").truthy(); }
-  Value shown_name() const { return is_secret() ? masked(name_) : name_; }
+  Value shown_name() const { return is_secret() ? hidden(name_) : name_; }
 
   Outcome call(bool is_triggered) {
     std::optional<log::Silence> silence;
@@ -121,8 +124,15 @@ class StateCall {
     record_ = record_of(context_, low_);
     const bool is_listener = low_.get("fun") == "mod_watch" && record_->def.on_watch;
     Outcome outcome = with_retries(is_listener ? record_->def.on_watch : record_->def.plan);
-    const bool is_quiet = !outcome.changes.truthy() && !outcome.extra.get("skip_watch").truthy();
-    return is_triggered && is_quiet && record_->def.on_watch ? with_retries(record_->def.on_watch) : outcome;
+    const bool asks_for_handler =
+        outcome.extra.take("force_mod_watch").value_or(false).truthy() && outcome.result != false;
+    if (!is_triggered || !record_->def.on_watch || outcome.extra.get("skip_watch").truthy()) return outcome;
+    if (!outcome.changes.truthy()) return with_retries(record_->def.on_watch);
+    if (!asks_for_handler) return outcome;
+    Outcome reaction = with_retries(record_->def.on_watch);
+    reaction.comment = fmt::format("{}\n{}", outcome.comment, reaction.comment);
+    reaction.changes = merge(outcome.changes.as_dict(), reaction.changes.as_dict());
+    return reaction;
   }
 
   Outcome with_retries(Planner planner) {
@@ -184,16 +194,10 @@ class StateCall {
   }
 
   Dict arguments() {
-    Dict own;
-    own.reserve(low_.size());
-    for (const auto& [key, value] : low_) {
-      const bool is_engines =
-          key.is_str() && is_engine_keyword(key.as_str()) && !record_->signature().position_of(key.as_str());
+    Dict own = own_arguments(low_, record_->signature());
+    for (auto& [key, value] : own) {
       try {
-        if (is_engines && key == "beacon" && value.truthy()) {
-          fail(Fault::Unsupported, "Brine does not support the '{}' argument of a state", key);
-        }
-        if (!is_engines) own.set(key, fill_slots(context_, value));
+        value = fill_slots(context_, value);
       } catch (Error& error) {
         error.blame(str(key));
         throw;
@@ -268,8 +272,20 @@ Strings faults_of(Context& context, const Dict& low) {
   return faults;
 }
 
-Dict call_state(Context& context, const Origins& origins, Mode mode, bool is_triggered) {
-  return StateCall(context, origins, mode).run(is_triggered);
+Dict call_state(Context& context, const Origins& origins, Mode mode, bool is_triggered,
+                const std::function<void(Outcome&)>& review) {
+  return StateCall(context, origins, mode).run(is_triggered, review);
+}
+
+Dict own_arguments(const Dict& low, const Signature& signature) {
+  if (low.get("beacon").truthy() && !signature.position_of("beacon"))
+    throw Error(Error(Fault::Unsupported, "Brine does not support the 'beacon' argument of a state").blame("beacon"));
+  Dict own;
+  own.reserve(low.size());
+  for (const auto& [key, value] : low) {
+    if (!key.is_str() || !is_engine_keyword(key.as_str()) || signature.position_of(key.as_str())) own.set(key, value);
+  }
+  return own;
 }
 
 Dict result_without_running(const Dict& low, bool succeeded, std::string_view comment) {
@@ -283,7 +299,7 @@ Dict result_without_running(const Dict& low, bool succeeded, std::string_view co
           {"__run_num__", 0},
           {"__sls__", low.get("__sls__")},
           {"__id__", low.get("__id__")},
-          {"name", low.get("no_log").truthy() ? masked(name) : name}};
+          {"name", low.get("no_log").truthy() ? hidden(name) : name}};
 }
 
 }  // namespace brine

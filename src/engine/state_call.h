@@ -17,8 +17,12 @@ Strings faults_of(Context& context, const Dict& low);
 
 // The result as Salt gives it. Salt numbers every attempt and handler call, so __run_num__ counts those from 0.
 // `context.state` is the state to run. If `is_triggered`, something that it watches has changed. A fault in the state
-// is a failed result, never an exception.
-Dict call_state(Context& context, const Origins& origins, Mode mode, bool is_triggered);
+// is a failed result, never an exception. `review` may change the outcome before it is logged.
+Dict call_state(Context& context, const Origins& origins, Mode mode, bool is_triggered,
+                const std::function<void(Outcome&)>& review);
+
+// The arguments of the running state, without the keywords that are the engine's.
+Dict own_arguments(const Dict& low, const Signature& signature);
 
 // The result of a state that its requisites keep from running.
 Dict result_without_running(const Dict& low, bool succeeded, std::string_view comment);

@@ -13,6 +13,7 @@
 #include "host/path.h"
 #include "net/sockets.h"
 #include "net/watcher.h"
+#include "value/masking.h"
 #include "value/order.h"
 
 namespace brine::fleet {
@@ -117,10 +118,13 @@ void Client::take(const net::Message& news) {
   if (awaited == awaited_.end()) return;
   if (news.is("started")) {
     awaited->second.reset();
+  } else if (news.is("progress")) {
+    if (on_progress) on_progress(news);
   } else if (news.is("gone")) {
     awaited->second = net::now() + timeout_;
     next_deadline_ = 0;
   } else {
+    learn_all_secrets(known_secrets(), news.head.get("secrets"));
     outcomes_.push_back({news.text("jid"), news.text("id"), Outcome::Status::Returned, read_return(news.body),
                          news.integer("retcode"), news.head.get("out")});
 

@@ -56,6 +56,9 @@ class Client {
   // Publishes, and waits for every outcome.
   std::vector<Outcome> run(const Dict& job);
 
+  // For a job with `progress`. The report has the minion's `id`, its `state`, and how many are `done` of a `total`.
+  std::function<void(const net::Message& report)> on_progress;
+
   // Whether the master could not tell if some minion matched a target. That has been logged.
   bool has_left_out() const { return has_left_out_; }
 

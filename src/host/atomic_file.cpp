@@ -11,6 +11,7 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "host/observer.h"
 #include "host/path.h"
 
 namespace brine::host {
@@ -110,6 +111,7 @@ void AtomicFile::write_contents_of(const std::string& source) {
 }
 
 void AtomicFile::commit() {
+  about_to_change(path_);
   if (replaceable_) {
     if (old_) keep_attributes();
     set_permissions(staging_);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -13,6 +14,8 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "host/atomic_file.h"
+#include "host/forecast.h"
+#include "host/observer.h"
 #include "host/path.h"
 
 namespace brine::host {
@@ -64,21 +67,41 @@ void remove_at(int parent, const char* name, const std::string& path) {
   check(::unlinkat(parent, name, AT_REMOVEDIR), path);
 }
 
+const Foreseen* foreseen_at(std::string& path, bool follows_link) {
+  return Forecast::active() ? Forecast::active()->find(path, follows_link) : nullptr;
+}
+
+std::optional<struct stat> status_of(std::string path, bool follows_link) {
+  if (const Foreseen* what = foreseen_at(path, follows_link)) {
+    errno = ENOENT;
+    return what->kind == Foreseen::Kind::Absent ? std::nullopt : std::optional(what->info);
+  }
+  struct stat info{};
+  if (has_nul(path) || (follows_link ? ::stat : ::lstat)(path.c_str(), &info) != 0) return std::nullopt;
+  return info;
+}
+
+// As open() does, with O_CLOEXEC.
+int open_path(std::string path, int flags, mode_t mode) {
+  const Foreseen* what = (flags & O_ACCMODE) == O_RDONLY ? foreseen_at(path, true) : nullptr;
+  if (what && what->kind == Foreseen::Kind::File) {
+    const int number = check(::memfd_create("foreseen", MFD_CLOEXEC), path);
+    return ::pwrite(number, what->data.data(), what->data.size(), 0) < 0 ? -1 : number;
+  }
+  if (what &&
+      (what->kind == Foreseen::Kind::Absent || (what->kind == Foreseen::Kind::Folder && what->hides_old_contents))) {
+    errno = ENOENT;
+    return -1;
+  }
+  return ::open(c_path(what && what->kind == Foreseen::Kind::Copy ? what->data : path), flags | O_CLOEXEC, mode);
+}
+
 std::string link_target_or_self(const std::string& path) { return is_symlink(path) ? path::resolve(path) : path; }
 
 }  // namespace
 
-std::optional<struct stat> stat_of(const std::string& path) {
-  struct stat info{};
-  if (has_nul(path) || ::stat(path.c_str(), &info) != 0) return std::nullopt;
-  return info;
-}
-
-std::optional<struct stat> lstat_of(const std::string& path) {
-  struct stat info{};
-  if (has_nul(path) || ::lstat(path.c_str(), &info) != 0) return std::nullopt;
-  return info;
-}
+std::optional<struct stat> stat_of(const std::string& path) { return status_of(path, true); }
+std::optional<struct stat> lstat_of(const std::string& path) { return status_of(path, false); }
 
 bool exists(const std::string& path) { return stat_of(path).has_value(); }
 
@@ -108,7 +131,8 @@ int check(int result, std::string_view path) {
 }
 
 Descriptor open_file(const std::string& path, int flags, mode_t mode) {
-  return Descriptor(check(::open(c_path(path), flags | O_CLOEXEC, mode), path));
+  if ((flags & O_ACCMODE) != O_RDONLY) about_to_change_target(path);
+  return Descriptor(check(open_path(path, flags, mode), path));
 }
 
 size_t read_fully(const Descriptor& file, char* buffer, size_t size, std::string_view path) {
@@ -134,7 +158,7 @@ std::string read_file(const std::string& path) { return read_all(open_file(path,
 
 std::optional<std::string> try_read_file(const std::string& path) {
   // Absence is the common case, and throwing is slow.
-  const Descriptor file(has_nul(path) ? -1 : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file(has_nul(path) ? -1 : open_path(path, O_RDONLY, 0));
   if (!file) return std::nullopt;
   try {
     return read_all(file, path);
@@ -196,12 +220,18 @@ bool has_contents(const std::string& path, std::string_view contents) {
 }
 
 std::string read_link(const std::string& path) {
+  std::string place = path;
+  if (const Foreseen* what = foreseen_at(place, false); what && what->kind == Foreseen::Kind::Link) return what->data;
   char buffer[PATH_MAX];
   const int size = check(static_cast<int>(::readlink(c_path(path), buffer, sizeof buffer)), path);
   return {buffer, static_cast<size_t>(size)};
 }
 
 Strings list_directory(const std::string& path) {
+  std::string place = path;
+  if (const Foreseen* what = foreseen_at(place, true);
+      what && what->kind == Foreseen::Kind::Folder && what->hides_old_contents)
+    return {};
   Strings names = names_in(open_file(path, O_RDONLY | O_DIRECTORY), path);
   std::sort(names.begin(), names.end());
   return names;
@@ -247,6 +277,8 @@ void append_to_file(const std::string& path, std::string_view bytes) {
 }
 
 void make_directories(const std::string& path, mode_t mode) {
+  if (is_directory(path)) return;
+  about_to_change(path);
   if (::mkdir(c_path(path), mode) == 0) return;
   const std::string parent = path::dirname(trim_right(path, "/"));
   if (errno == ENOENT && !parent.empty()) {
@@ -264,6 +296,7 @@ void remove_all(const std::string& path) {
   const std::string bare(trim_right(path, "/"));
   const std::string name = path::basename(bare);
   if (name.empty() || name == "." || name == "..") fail(Fault::Os, "Refusing to remove '{}'", path);
+  about_to_remove(bare);
   remove_at(AT_FDCWD, c_path(bare), bare);
 }
 

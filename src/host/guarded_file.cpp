@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "host/atomic_file.h"
+#include "host/observer.h"
 
 namespace brine::host {
 namespace {
@@ -88,6 +89,7 @@ void GuardedFile::write(std::string_view contents, const User& owner) {
   const bool is_root = ::geteuid() == 0;
   for (; remaining_.size() > 1; remaining_.pop_back()) {
     const bool is_last = remaining_.size() == 2;
+    about_to_change(held_path(remaining_.back()));
     check(::mkdirat(folder_.get(), remaining_.back().c_str(), is_last ? 0700 : 0755), path_);
     enter(open_file(held_path(remaining_.back()), O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
     // The user could have renamed another folder into its place, to be given that one.

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "host/atomic_file.h"
+#include "host/observer.h"
 #include "host/path.h"
 
 namespace brine::host {
@@ -38,6 +39,7 @@ void copy_entry(const std::string& from, const std::string& to, Links links, Own
   struct stat info{};
   check((links == Links::Follow ? ::stat : ::lstat)(from.c_str(), &info), from);
   const mode_t mode = info.st_mode & ALLPERMS;
+  about_to_change(to);
   if (S_ISDIR(info.st_mode)) {
     make_directories(to, 0700);
     for (const std::string& name : list_directory(from)) {
@@ -59,6 +61,7 @@ void copy_entry(const std::string& from, const std::string& to, Links links, Own
 }
 
 void put_link(int (*make)(const char*, const char*), const std::string& target, const std::string& path) {
+  about_to_change(path);
   if (make(c_path(target), c_path(path)) == 0) return;
   if (errno != EEXIST) fail_errno(path);
   const std::string staged = staging_name(path);
@@ -90,6 +93,7 @@ void copy_tree(const std::string& from, const std::string& to, Links links, Owne
 }
 
 void move(const std::string& from, const std::string& to) {
+  about_to_move(from, to);
   if (::rename(c_path(from), c_path(to)) == 0) return;
   if (errno != EXDEV) fail_errno(from);
   copy_tree(from, to, Links::Keep, Owners::Keep);

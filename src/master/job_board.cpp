@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "engine/run_lock.h"
 #include "fleet/names.h"
+#include "value/masking.h"
+#include "value/order.h"
 
 namespace brine::master {
 namespace {
@@ -25,6 +27,13 @@ net::Message news_of(const std::string& job_id, const StoredReturn& returned) {
 
 }  // namespace
 
+// A job's arguments may hold secrets, as in `pillar=`.
+Dict JobBoard::for_the_record(const Dict& job) const {
+  Secrets secrets;
+  if (masks_secrets()) learn_secrets(secrets, job, to_strings(options_.at("secret_keys")));
+  return masked(secrets, job).as_dict();
+}
+
 std::string JobBoard::publish(Dict job, const Strings& minions) {
   const Value chosen = job.get("jid");
   std::string job_id;
@@ -34,7 +43,7 @@ std::string JobBoard::publish(Dict job, const Strings& minions) {
     job_id = chosen.truthy() ? str(chosen) : new_job_id(options_);
     job.set("jid", job_id);
     net::encode({{{"op", "job"}, {"job", job}}});  // One that is too large must fail before anything has happened.
-  } while (!store_.add_job(job, minions));
+  } while (!store_.add_job(for_the_record(job), minions));
   for (const std::string& minion : minions) {
     if (const std::shared_ptr<Peer> peer = roster_.attending(minion)) {
       peer->send({{{"op", "job"}, {"job", job}, {"blackout", roster_.find(minion)->blackout}}});
@@ -43,7 +52,7 @@ std::string JobBoard::publish(Dict job, const Strings& minions) {
   if (events_.has_subscribers()) {
     events_.fire(job_id, {{"minions", Value::list_of(minions)}});
     job.update({{"minions", Value::list_of(minions)}, {"missing", List()}});
-    events_.fire(fmt::format("salt/job/{}/new", job_id), std::move(job));
+    events_.fire(fmt::format("salt/job/{}/new", job_id), for_the_record(job));
   }
   return job_id;
 }
@@ -119,6 +128,13 @@ void JobBoard::note_started(Peer& minion, const std::string& job_id) {
   events_.fire(tag, {{"id", minion.caller.name}, {"cmd", "_minion_event"}, {"tag", tag}, {"data", std::move(data)}});
 }
 
+void JobBoard::note_progress(const Peer& minion, const net::Message& report) {
+  net::Message message = news("progress", report.text("jid"), minion.caller.name);
+  message.head.update(
+      {{"done", report.integer("done")}, {"total", report.integer("total")}, {"state", report.text("state")}});
+  if (minion.jobs.contains(report.text("jid"))) tell_watchers(report.text("jid"), message);
+}
+
 void JobBoard::note_gone(const Peer& minion) {
   for (const std::string& job_id : minion.jobs) tell_watchers(job_id, news("gone", job_id, minion.caller.name));
 }
@@ -126,12 +142,19 @@ void JobBoard::note_gone(const Peer& minion) {
 void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Message& message) {
   const std::string job_id = message.text("jid"), &id = minion->caller.name;
   if (!fleet::is_job_id(job_id)) throw net::BrokenConnection("a return has a malformed jid");
-  const StoredReturn returned{id, message.body, message.integer("retcode"), message.text("out")};
+  const auto masked_size =
+      static_cast<size_t>(message.head.contains("masked_size") ? message.integer("masked_size") : 0);
+  if (masked_size > message.body.size()) throw net::BrokenConnection("a return is shorter than it says");
+  const StoredReturn returned{id, masked_size > 0 ? message.body.substr(0, masked_size) : message.body,
+                              message.integer("retcode"), message.text("out")};
   StoredReturn kept = returned;
   if (!options_.at("job_cache").truthy())
     kept.packed = net::pack("The master keeps no returns, as its job_cache is off.");
-  if (store_.add_return(job_id, kept) || (adopt(job_id, id, message.head) && store_.add_return(job_id, kept)))
+  if (store_.add_return(job_id, kept) || (adopt(job_id, id, message.head) && store_.add_return(job_id, kept))) {
+    hand_to_callers(job_id, {id, message.body.substr(masked_size), returned.retcode, returned.outputter},
+                    message.head.get("secrets"));
     announce(job_id, returned);
+  }
   minion->jobs.erase(job_id);
   unconfirmed_.emplace_back(minion, job_id);
   if (!confirmer_.is_timing()) confirmer_.after(kConfirmSeconds);
@@ -153,14 +176,21 @@ bool JobBoard::adopt(const std::string& job_id, const std::string& minion, const
   return true;
 }
 
-void JobBoard::announce(const std::string& job_id, const StoredReturn& returned) {
-  if (watchers_.contains(job_id)) tell_watchers(job_id, news_of(job_id, returned));
+void JobBoard::hand_to_callers(const std::string& job_id, const StoredReturn& returned, const Value& secrets) {
+  if (watchers_.contains(job_id)) {
+    net::Message message = news_of(job_id, returned);
+    message.head.set("secrets", secrets);
+    tell_watchers(job_id, message);
+  }
   if (const auto found = gatherings_.find(job_id); found != gatherings_.end()) {
     Gathering& gathering = found->second;
     gathering.returns.set(returned.minion, Value::bytes(*returned.packed));
     gathering.awaited.erase(returned.minion);
     if (gathering.awaited.empty()) gathering.deadline.after(0);
   }
+}
+
+void JobBoard::announce(const std::string& job_id, const StoredReturn& returned) {
   if (!events_.has_subscribers()) return;
   const Value job = store_.job(job_id);
   Dict data{{"cmd", "_return"},

@@ -22,6 +22,7 @@ class JobBoard {
 
   void attend(const std::shared_ptr<Peer>& minion, const Strings& running_jobs, const Strings& event_grains);
   void note_started(Peer& minion, const std::string& job_id);
+  void note_progress(const Peer& minion, const net::Message& report);
   void take_return(const std::shared_ptr<Peer>& minion, const net::Message& returned);
   void note_gone(const Peer& minion);
 
@@ -44,6 +45,8 @@ class JobBoard {
 
   void tell_watchers(const std::string& job_id, const net::Message& news);
   bool adopt(const std::string& job_id, const std::string& minion, const Dict& claimed);
+  Dict for_the_record(const Dict& job) const;
+  void hand_to_callers(const std::string& job_id, const StoredReturn& returned, const Value& secrets);
   void announce(const std::string& job_id, const StoredReturn& returned);
   void confirm();
 

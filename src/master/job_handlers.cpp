@@ -29,7 +29,8 @@ Authorized authorize(Services& services, const Request& request) {
            {"user", caller.role == Admin    ? str(asked.get("user", caller.name))
                     : caller.role == Minion ? "minion:" + caller.name
                                             : caller.name}};
-  for (const std::string_view key : {"metadata", "start_event", "ret_config", "module_executors", "executor_opts"}) {
+  for (const std::string_view key :
+       {"metadata", "start_event", "progress", "unmask", "ret_config", "module_executors", "executor_opts"}) {
     if (asked.contains(key)) job.set(key, asked.at(key));
   }
   // A returner's settings say where it writes, so they are worth as much as any function.
@@ -39,6 +40,8 @@ Authorized authorize(Services& services, const Request& request) {
       fail(Fault::Command, "Permission denied: only the master's administrator may set {}", key);
     job.set(key, asked.at(key));
   }
+  // A peer's states use what is returned.
+  if (caller.role == Minion) job.set("unmask", true);
   auto [minions, undecided] = services.roster.select(target);
   authorize_job(services.options, services.roster, caller, job, minions);
   return {std::move(job), std::move(minions), std::move(undecided)};
@@ -166,6 +169,12 @@ constexpr Handler kHandlers[] = {
      {Minion},
      [](Services& services, const Request& request) {
        services.jobs.note_started(*request.from, request.text("jid"));
+     }},
+    {"progress",
+     {Minion},
+     [](Services& services, const Request& request) {
+       services.jobs.note_progress(*request.from, request);
+       request.reply(true);
      }},
     {"return", {Minion}, take_return},
     {"record", {Minion}, record},

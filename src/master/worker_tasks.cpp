@@ -12,6 +12,7 @@
 #include "minion/job.h"
 #include "minion/process.h"
 #include "pillar/pillar.h"
+#include "pillar/secrets.h"
 #include "python/interpreter.h"
 #include "sls/top.h"
 #include "value/order.h"
@@ -30,14 +31,22 @@ std::string safe_error(const std::string& error) {
 
 net::Message pillar_of(Context& context, const Dict& given) {
   const Value overrides = given.get("overrides", Dict()), on_demand = given.get("on_demand", Dict());
-  const Dict pillar = compile_pillar(context, overrides.as_dict(), on_demand.as_dict());
+  const Strings explained = to_strings(given.get("explain"));
+  Dict pillar = explained.empty() ? compile_pillar(context, overrides.as_dict(), on_demand.as_dict())
+                                  : explain_pillar(context, explained, overrides.as_dict());
   const Value errors = pillar.get("_errors", List());
   for (Value& error : errors.as_list()) {
     log::error("The pillar of {} failed: {}", context.option("id"), error);
     if (context.option("pillar_safe_render_error").truthy()) error = safe_error(str(error));
   }
+  // Only those that it is being given: a shared file may have been decrypted for the sake of a few of its keys.
+  Secrets decrypted;
+  learn_all_secrets(decrypted, context.memo.get<Decrypted>().values);
+  std::set<std::string> present;
+  masked(decrypted, pillar, &present);
+  if (given.get("wants_decrypted").truthy() && !present.empty()) pillar.set(kDecryptedKey, Value::list_of(present));
   net::Message answer = fleet::answer_with(pillar);
-  answer.head.set("is_clean", !errors.truthy() && !overrides.truthy() && !on_demand.truthy());
+  answer.head.set("is_clean", !errors.truthy() && !overrides.truthy() && !on_demand.truthy() && explained.empty());
   if (pillar.get("minion_blackout").truthy())
     answer.head.set("blackout", listify(pillar.get("minion_blackout_whitelist")));
   return answer;
@@ -47,9 +56,8 @@ net::Message run_runner(Context& context, const net::Message& request) {
   fleet::Call call = fleet::calls_of(request.head).at(0);
   if (!context.has_function(call.function, Plugin::Runner))
     fail(Fault::Command, "{}", context.registry.describe_missing(context, Plugin::Runner, call.function));
-  return fleet::answer_with(invoke(context, call.function, std::move(call.args),
-                                   {{"jid", new_job_id(context.opts.as_dict())}}, Plugin::Runner)
-                                .returned);
+  return fleet::answer_with(
+      invoke(context, call.function, std::move(call.args), {{"jid", job_id_of(context)}}, Plugin::Runner).unmasked);
 }
 
 net::Message perform(Dict options, const std::string& minion, const net::Message& request) {

@@ -11,6 +11,7 @@
 #include "modules/modules.h"
 #include "modules/sdb.h"
 #include "pillar/pillar.h"
+#include "pillar/secrets.h"
 #include "plugins/plugins.h"
 #include "python/site_modules.h"
 #include "roots/local_roots.h"
@@ -114,13 +115,22 @@ Result invoke(Context& context, const std::string& function, CallArgs args, cons
     args.keywords.set("__pub_jid", job.at("jid"));
   }
   if (kind == Plugin::Module) run_executors(context, job);
+  result.is_unmask_asked =
+      job.get("unmask").truthy() || (function.starts_with("pillar.") && args.keywords.get("unmask").truthy());
+  note_secret_keys(context, args.keywords);
   context.retcode() = 0;
   result.returned = context.call(kind, function, std::move(args));
   const auto denies = [&](std::string_view key) {
     return result.returned.is_dict() && !result.returned.as_dict().get(key, true).truthy();
   };
   result.retcode = context.retcode() != 0 ? context.retcode() : denies("result") || denies("success");
+  result.mask();
   return result;
+}
+
+void Result::mask() {
+  unmasked = returned;
+  if (masks_secrets()) returned = masked(known_secrets(), unmasked, &secrets);
 }
 
 }  // namespace brine

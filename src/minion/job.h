@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "func/master.h"
 #include "func/registry.h"
 #include "sls/renderers.h"
@@ -41,6 +43,11 @@ struct Result {
   Value returned;
   int retcode = 0;
   std::string outputter = "nested";
+  Value unmasked = returned;      // `returned` has its secrets masked.
+  std::set<std::string> secrets;  // Those.
+  bool is_unmask_asked = false;
+
+  void mask();
 };
 
 // Calls an available function for a person, as against a template or a state. `job` has its jid, and what else the

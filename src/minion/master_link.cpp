@@ -112,7 +112,8 @@ Value MasterLink::ask(std::string_view operation, Dict fields, const Value& data
         fail(Fault::Command, "The master was lost after it was asked, and may have acted: {}", error.message());
       if (!has_reached_master_)
         fail(Fault::Command, "Cannot reach the master: {}. To run without one, pass --local", error.message());
-      if (net::now() > deadline) fail(Fault::Command, "The master has gone away: {}", error.message());
+      if (net::now() > deadline || operation == "progress")
+        fail(Fault::Command, "The master has gone away: {}", error.message());
       sleep_seconds(pause);
     }
   }

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/secrets.h"
 #include "host/accounts.h"
 #include "host/files.h"
 
@@ -23,6 +24,7 @@ log::Level level_of(const Value& name) {
 }  // namespace
 
 void start_logging(const Dict& options) {
+  masks_secrets() = options.get("mask_secrets", true).truthy();
   const auto text = [&](std::string_view key) { return str(options.get(key)); };
   log::set_console({level_of(options.get("log_level")), text("log_fmt_console"), text("log_datefmt")});
   // -l debug can show secrets, so it does not carry over to the file unless that is asked for.

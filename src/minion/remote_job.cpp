@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/progress.h"
 #include "engine/run_lock.h"
 #include "fleet/job_format.h"
 #include "fleet/outbox.h"
@@ -11,19 +12,25 @@
 #include "modules/arguments.h"
 #include "modules/daemon.h"
 #include "modules/ret.h"
+#include "value/masking.h"
 #include "value/order.h"
 
 namespace brine {
 namespace {
 
+// For a caller that is to have the secrets, the unmasked return follows the masked one, which alone is stored.
 net::Message message_for(const Dict& job, const Result& result) {
-  return {{{"op", "return"},
-           {"jid", job.at("jid")},
-           {"fun", job.at("fun")},
-           {"via", job.get("via")},
-           {"retcode", result.retcode},
-           {"out", result.outputter}},
-          net::pack(result.returned)};
+  net::Message message{{{"op", "return"},
+                        {"jid", job.at("jid")},
+                        {"fun", job.at("fun")},
+                        {"via", job.get("via")},
+                        {"retcode", result.retcode},
+                        {"out", result.outputter}},
+                       net::pack(result.returned)};
+  if (!result.is_unmask_asked || result.secrets.empty()) return message;
+  message.head.update({{"masked_size", message.body.size()}, {"secrets", Value::list_of(result.secrets)}});
+  message.body += net::pack(result.unmasked);
+  return message;
 }
 
 std::string describe_failure(Context& context, const std::string& function, const Error& error) {
@@ -60,7 +67,7 @@ Result run_call(Context& context, fleet::Call call, const Dict& job, const Value
       return {context.registry.describe_missing(context, Plugin::Module, call.function), 1};
     return invoke(context, call.function, std::move(call.args), job);
   } catch (const Error& error) {
-    return {describe_failure(context, call.function, error), 1};
+    return {for_output(describe_failure(context, call.function, error)), 1};
   }
 }
 
@@ -69,14 +76,22 @@ Result run_calls(Context& context, const Dict& job, const Value& blackout) {
   if (!job.at("fun").is_list()) return run_call(context, std::move(calls.front()), job, blackout);
   Dict by_function;
   List in_order;
-  int retcode = 0;
+  Result all{.is_unmask_asked = job.get("unmask").truthy()};
   for (const fleet::Call& call : calls) {
     const Result result = run_call(context, call, job, blackout);
-    by_function.set(call.function, result.returned);
-    in_order.push_back(result.returned);
-    retcode = std::max(retcode, result.retcode);
+    by_function.set(call.function, result.unmasked);
+    in_order.push_back(result.unmasked);
+    all.retcode = std::max(all.retcode, result.retcode);
   }
-  return {context.option("multifunc_ordered").truthy() ? Value(in_order) : Value(by_function), retcode};
+  all.returned = context.option("multifunc_ordered").truthy() ? Value(in_order) : Value(by_function);
+  all.mask();
+  return all;
+}
+
+void tell_progress(Master& master, const Value& job_id, const Progress::Step& step) {
+  master.ask(
+      "progress",
+      {{"jid", job_id}, {"done", step.done}, {"total", step.total}, {"state", for_output(step.state).substr(0, 200)}});
 }
 
 net::Message perform(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout) {
@@ -89,9 +104,12 @@ net::Message perform(const Dict& options, const std::string& origin, const Dict&
     if (!std::ranges::count(returners, name)) returners.push_back(std::move(name));
   }
   require_returners(context, returners);
+  const std::unique_ptr<Master> link = job.get("progress").truthy() ? link_to_master(options, origin) : nullptr;
+  if (link) context.memo.get<Progress>().show = std::bind_front(tell_progress, std::ref(*link), job.at("jid"));
   Result result = run_calls(context, job, blackout);
-  Dict record{{"jid", job.at("jid")},          {"id", context.option("id")}, {"fun", job.at("fun")},
-              {"fun_args", job.at("arg")},     {"return", result.returned},  {"retcode", result.retcode},
+  Dict record{{"jid", job.at("jid")},          {"id", context.option("id")},
+              {"fun", job.at("fun")},          {"fun_args", data_for_output(job.at("arg"))},
+              {"return", result.returned},     {"retcode", result.retcode},
               {"success", result.retcode == 0}};
   for (const std::string_view key : {"metadata", "ret_config", "ret_kwargs"}) {
     if (job.contains(key)) record.set(key, job.at(key));
@@ -107,7 +125,7 @@ net::Message perform(const Dict& options, const std::string& origin, const Dict&
 
 }  // namespace
 
-net::Message failed_return(const Dict& job, std::string_view why) { return message_for(job, {why, 1}); }
+net::Message failed_return(const Dict& job, std::string_view why) { return message_for(job, {for_output(why), 1}); }
 
 void run_remote_job(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout) {
   const fleet::Outbox outbox(options);

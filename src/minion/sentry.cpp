@@ -11,6 +11,7 @@
 #include "minion/job.h"
 #include "minion/process.h"
 #include "plugins/beacons/config.h"
+#include "value/masking.h"
 #include "value/order.h"
 
 namespace brine {
@@ -81,7 +82,7 @@ class Beacon {
   void fire(Dict data) const {
     const std::string tag = fmt::format("{}/{}", name_, data.take("tag").value_or(""));
     try {
-      context_.master->ask("beacon", {{"tag", tag}, {"data", std::move(data)}});
+      context_.master->ask("beacon", {{"tag", tag}, {"data", data_for_output(data)}});
     } catch (const Error& error) {
       log::error("An event of the beacon {} is lost: {}", name_, error.message());
     }

@@ -11,17 +11,19 @@
 #include "host/path.h"
 #include "host/process.h"
 #include "modules/arguments.h"
+#include "value/masking.h"
 
 namespace brine {
 namespace {
 
 Value fire_on_master(Context& context, const Args& args, const Value& data) {
-  return master_of(context).ask("event", {{"tag", args.text("tag")}, {"data", data}, {"preload", args["preload"]}});
+  return master_of(context).ask(
+      "event", {{"tag", args.text("tag")}, {"data", data_for_output(data)}, {"preload", args["preload"]}});
 }
 
 Value fire_here(Context& context, const std::string& tag, const Dict& data) {
   std::optional<fleet::Client> daemon = fleet::Client::to_minion(context.opts.as_dict());
-  return daemon ? daemon->ask("fire", {{"tag", tag}, {"data", data}}) : false;
+  return daemon ? daemon->ask("fire", {{"tag", tag}, {"data", data_for_output(data)}}) : false;
 }
 
 Value send_event(Context& context, const Args& args) {

@@ -27,6 +27,7 @@ void add_sync_functions(Registry& registry);
 void add_slsutil_functions(Registry& registry);
 void add_state_request_functions(Registry& registry);
 void add_state_pause_functions(Registry& registry);
+void add_state_explain_function(Registry& registry);
 void add_state_run_functions(Registry& registry);
 void add_state_show_functions(Registry& registry);
 void add_sys_functions(Registry& registry);
@@ -77,6 +78,7 @@ void add_modules(Registry& registry) {
   add_slsutil_functions(registry);
   add_state_request_functions(registry);
   add_state_pause_functions(registry);
+  add_state_explain_function(registry);
   add_state_run_functions(registry);
   add_state_show_functions(registry);
   add_sys_functions(registry);

@@ -6,6 +6,7 @@
 #include "codec/yaml.h"
 #include "func/registry.h"
 #include "modules/lookup_table.h"
+#include "pillar/secrets.h"
 #include "roots/local_roots.h"
 #include "value/nested.h"
 
@@ -68,6 +69,17 @@ Value with_external(Context& context, const Args& args) {
   return compile_pillar(context, args.flag("pillar") ? args["pillar"].as_dict() : Dict(), source.as_dict());
 }
 
+Value explain(Context& context, const Args& args) {
+  const Strings keys = to_strings(Value::list_of(split(args.text("key"), args.text("delimiter"))));
+  const Dict explanation = explain_pillar(context, keys, pillar_overrides(context, args));
+  // The value alone does not show that its key marks it as a secret.
+  Value nested = explanation.get("value");
+  for (auto key = keys.rbegin(); key != keys.rend(); ++key) nested = Dict{{*key, nested}};
+  note_secret_keys(context, nested);
+  context.retcode() = !explanation.contains("value") || explanation.contains("_errors");
+  return explanation;
+}
+
 Value obfuscated(const Value& value) {
   if (value.is_dict()) {
     for (auto& [key, inner] : value.as_dict()) inner = obfuscated(inner);
@@ -99,7 +111,8 @@ Value file_exists(Context& context, const Args& args) {
 
 constexpr Param kKey = {"key", "Path to the value, such as app:db:port."};
 constexpr Param kDelimiter = {"delimiter=':'", "What separates the parts of the path."};
-constexpr Param kUnmask = {"unmask=None", "Values are never masked.", Support::NoEffect};
+constexpr Param kUnmask = {"unmask=None",
+                           "On the command line, show secrets too. Templates and modules always get them."};
 constexpr Param kPillarenv = {"pillarenv=None", "Compile the pillar of this environment."};
 constexpr Param kSaltenv = {"saltenv=None", "The same, under `pillarenv_from_saltenv`."};
 constexpr Param kGetParams[] = {
@@ -146,6 +159,10 @@ constexpr FunctionDef kFunctions[] = {
      "The pillar, with one more external source that `on_demand_ext_pillar` allows.",
      {{"external", "As an entry of `ext_pillar`."}, kItemsParams[1], kUnmask},
      with_external},
+    {"pillar.explain",
+     "Each file, line and source that set or overrode a value.",
+     {kKey, kDelimiter, kItemsParams[1], kItemsParams[2]},
+     explain},
     {"pillar.raw", "The whole pillar, or one top-level key.", {{"key=None", "That key."}, kUnmask}, raw},
     {"pillar.keys", "The keys of a mapping in the pillar.", {kKey, kDelimiter, kUnmask}, keys},
     {"pillar.file_exists",

@@ -10,6 +10,7 @@
 #include "modules/arguments.h"
 #include "modules/command_params.h"
 #include "net/message.h"
+#include "pillar/secrets.h"
 #include "value/order.h"
 
 namespace brine {
@@ -45,18 +46,20 @@ Value run_on_master(Context& context, const std::string& runner, CallArgs call) 
     words.push_back(replace_all(json::dump(argument), "#", "\\u0023"));
   const host::Finished done =
       host::run({.argv = {path::join(path::dirname(host::read_link("/proc/self/exe")), "brine-run"), "--out=json",
-                          "--args-stdin", "-c", path::dirname(str(context.option("conf_file")))},
+                          "--unmask", "--args-stdin", "-c", path::dirname(str(context.option("conf_file")))},
                  .input = join(words, "\n")});
   if (done.status != 0 && done.out.empty()) fail(Fault::Command, "{}", trim(done.err));
   context.retcode() = done.status;
-  return done.out.empty() ? Value() : json::load(done.out);
+  Value returned = done.out.empty() ? Value() : json::load(done.out);
+  note_secret_keys(context, returned);
+  return returned;
 }
 
 Value call_runner(Context& context, const Args& args) {
   CallArgs call{listify(args["arg"]), user_keywords(args.extra())};
   if (args.flag("kwarg")) call.keywords.update(args["kwarg"].as_dict());
   if (args.given("saltenv")) call.keywords.set("saltenv", args["saltenv"]);
-  const Value returned = run_on_master(context, args.text("name"), std::move(call));
+  Value returned = run_on_master(context, args.text("name"), std::move(call));
   if (!args.flag("full_return")) return returned;
   return Dict{{"fun", "runner." + args.text("name")},
               {"jid", args.flag("jid") ? args["jid"] : job_id_of(context)},

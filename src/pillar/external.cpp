@@ -4,11 +4,22 @@
 
 #include "base/log.h"
 #include "func/registry.h"
+#include "pillar/history.h"
+#include "pillar/secrets.h"
 #include "value/nested.h"
 #include "value/order.h"
 
 namespace brine {
 namespace {
+
+// A renderer of the site's own does not say what it has decrypted.
+void note_what_changed(const Context& context, const Value& before, const Value& after) {
+  if (before.is_dict() && after.is_dict()) {
+    for (const auto& [key, value] : after.as_dict()) note_what_changed(context, before.as_dict().get(key), value);
+  } else if (before != after) {
+    note_decrypted(context, after);
+  }
+}
 
 void add_source(Context& context, const std::string& name, const Value& settings) {
   CallArgs args{{context.option("id"), context.pillar}};
@@ -18,6 +29,7 @@ void add_source(Context& context, const std::string& name, const Value& settings
   const Value data = context.call(Plugin::Pillar, name + ".ext_pillar", std::move(args));
   if (!data.truthy() || data.is_same(context.pillar)) return;
   if (!data.is_dict()) fail(Fault::Command, "it gave {}, not a mapping", data.type_name());
+  context.memo.get<PillarHistory>().add(fmt::format("ext_pillar {}", name), {data});
   merge_pillar(context, context.pillar.as_dict(), data.as_dict());
 }
 
@@ -55,7 +67,10 @@ Value decrypt_pillar_data(Context& context, const Value& data, const std::string
     fail(Fault::Invocation, "'{}' is not a valid decryption renderer. Valid choices are: {}", renderer,
          join(allowed, ", "));
   }
-  return context.call(Plugin::Renderer, renderer + ".render", {List(1, data), std::move(options)});
+  const Value before = deep_copy(data);
+  Value after = context.call(Plugin::Renderer, renderer + ".render", {List(1, data), std::move(options)});
+  if (renderer != "gpg") note_what_changed(context, before, after);
+  return after;
 }
 
 void decrypt_pillar_keys(Context& context, Problems& problems) {

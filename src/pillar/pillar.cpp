@@ -4,10 +4,13 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/log_control.h"
 #include "base/version.h"
 #include "codec/yaml.h"
 #include "func/master.h"
 #include "pillar/external.h"
+#include "pillar/history.h"
+#include "pillar/secrets.h"
 #include "roots/local_roots.h"
 #include "sls/catalogue.h"
 #include "sls/renderers.h"
@@ -41,7 +44,9 @@ class PillarCompiler {
       pillar.at("master").as_dict().set("saltversion", kSaltVersion);
     }
     merge(pillar, deep_copy(overrides).as_dict());
+    if (!overrides.empty()) history().add("pillar=", {overrides});
     decrypt_pillar_keys(context_, problems_);
+    note_secret_keys(context_, context_.pillar);
     if (!problems_.empty()) pillar.set("_errors", problems_.all());
     return std::move(pillar);
   }
@@ -61,6 +66,8 @@ class PillarCompiler {
   };
 
   void merge(Dict& target, const Dict& source) const { merge_pillar(context_, target, source); }
+
+  PillarHistory& history() const { return context_.memo.get<PillarHistory>(); }
 
   void add_files() {
     for (const auto& [saltenv, names] : matches()) {
@@ -126,7 +133,10 @@ class PillarCompiler {
       if (!document.data.is_dict()) fail(Fault::Render, "SLS '{}' does not render to a dictionary", request.sls);
       const std::optional<Value> includes = document.data.as_dict().take("include");
       own_data_[{request.saltenv, request.sls}] = open_.empty() && !includes ? Value() : deep_copy(document.data);
-      if (!includes) return std::move(document.data.as_dict());
+      if (!includes) {
+        history().add(source->path, document);
+        return std::move(document.data.as_dict());
+      }
       if (!includes->is_list()) {
         throw Error(
             Error(Fault::Render, fmt::format("Include Declaration in SLS '{}' is not formed as a list", request.sls))
@@ -147,7 +157,11 @@ class PillarCompiler {
     const bool includes_win = context_.option("pillar_includes_override_sls").truthy();
     std::optional<Dict> data;
     const auto add = [&](Dict more) { data ? merge(*data, more) : void(data = std::move(more)); };
-    if (includes_win) add(document.data.as_dict());
+    const auto add_own = [&] {
+      history().add(open_.back()->path, document);
+      add(document.data.as_dict());
+    };
+    if (includes_win) add_own();
     Dict defaults = parent.defaults;  // As in Salt, these carry on to later includes that give none.
     for (const Value& entry : includes) {
       const Dict::Entry* detailed = entry.is_dict() && entry.truthy() ? entry.as_dict().begin() : nullptr;
@@ -156,11 +170,14 @@ class PillarCompiler {
       const std::string written = str(detailed ? detailed->key : entry);
       for (const std::string& sls : included_names(parent, written)) {
         const auto place = [&] { return document.locate({"include", written}); };
+        const Strings outer = history().nesting;
+        for (const std::string& key : keys_in(options.get("key"))) history().nesting.push_back(key);
         Dict included = include({sls, parent.saltenv, defaults}, detailed != nullptr, place);
+        history().nesting = outer;
         if (!included.empty()) add(nest_under(options.get("key"), std::move(included)));
       }
     }
-    if (!includes_win) add(document.data.as_dict());
+    if (!includes_win) add_own();
     return std::move(*data);
   }
 
@@ -180,11 +197,13 @@ class PillarCompiler {
     return deep_copy(earlier->second).as_dict();
   }
 
-  static Dict nest_under(const Value& key, Dict data) {
-    if (!key.truthy()) return data;
-    const std::string path = str(key);
-    const Views parts = split(path, ":");
-    for (auto part = parts.rbegin(); part != parts.rend(); ++part) data = Dict{{*part, std::move(data)}};
+  static Strings keys_in(const Value& path) {
+    return path.truthy() ? to_strings(Value::list_of(split(str(path), ":"))) : Strings();
+  }
+
+  static Dict nest_under(const Value& path, Dict data) {
+    const Strings keys = keys_in(path);
+    for (auto key = keys.rbegin(); key != keys.rend(); ++key) data = Dict{{*key, std::move(data)}};
     return data;
   }
 
@@ -196,6 +215,37 @@ class PillarCompiler {
   // By environment and name. None for a file that is cheaper to render again than to keep a copy of.
   std::map<std::pair<std::string, std::string>, Value> own_data_;
 };
+
+// Until a pillar is whole, nobody knows which parts of its rendered files are secrets.
+class HeldLog {
+ public:
+  HeldLog() = default;
+  HeldLog(const HeldLog&) = delete;
+  HeldLog& operator=(const HeldLog&) = delete;
+  ~HeldLog() {
+    diversion_.reset();
+    for (const auto& [level, message] : messages_) log::write(level, message);
+  }
+
+ private:
+  std::vector<std::pair<log::Level, std::string>> messages_;
+  std::optional<log::Diversion> diversion_{[this](log::Level level, std::string_view message) {
+    messages_.emplace_back(level, message);
+    return true;
+  }};
+};
+
+Dict ask_master(const Context& context, Dict request) {
+  request.update({{"grains", context.grains}, {"wants_decrypted", true}});
+  try {
+    const Value pillar = context.master->ask("pillar", pillar_environments(context.opts.as_dict()), request);
+    receive_pillar(context, pillar);
+    return std::move(pillar.as_dict());
+  } catch (const Error& error) {
+    // Not an empty pillar with a note in it, which a template would take for data.
+    fail(Fault::Command, "The master gave no pillar: {}", error.message());
+  }
+}
 
 Context with_source(Context context, const Dict& on_demand) {
   if (on_demand.empty()) return context;
@@ -218,17 +268,17 @@ Dict pillar_environments(const Dict& options) {
 }
 
 Dict compile_pillar(const Context& context, const Dict& overrides, const Dict& on_demand) {
-  if (!context.master) return PillarCompiler(with_source(context, on_demand), overrides).compile(overrides);
-  const Dict environments = pillar_environments(context.opts.as_dict());
-  try {
-    return std::move(context.master
-                         ->ask("pillar", environments,
-                               Dict{{"grains", context.grains}, {"overrides", overrides}, {"on_demand", on_demand}})
-                         .as_dict());
-  } catch (const Error& error) {
-    // Not an empty pillar with a note in it, which a template would take for data.
-    fail(Fault::Command, "The master gave no pillar: {}", error.message());
-  }
+  if (context.master) return ask_master(context, {{"overrides", overrides}, {"on_demand", on_demand}});
+  const HeldLog held;
+  return PillarCompiler(with_source(context, on_demand), overrides).compile(overrides);
+}
+
+Dict explain_pillar(const Context& context, const Strings& keys, const Dict& overrides) {
+  if (context.master) return ask_master(context, {{"overrides", overrides}, {"explain", Value::list_of(keys)}});
+  auto& history = context.memo.get<PillarHistory>();
+  history.start();
+  const Value pillar = compile_pillar(context, overrides);
+  return history.explain(context, pillar, keys);
 }
 
 Dict pillar_top(const Context& context) { return PillarCompiler(context, {}).top(); }
@@ -243,6 +293,7 @@ Dict pillar_overrides(Context& context, const Args& args) {
   if (!given.is_none() && !given.is_dict()) {
     Args::reject("pillar", "Pillar data must be formatted as a dictionary, unless pillar_enc is specified.");
   }
+  note_secret_keys(context, given);
   return given.is_none() ? Dict() : given.as_dict();
 }
 

@@ -10,6 +10,9 @@ namespace brine {
 // while it is there. `on_demand` is one more entry for `ext_pillar`, which `on_demand_ext_pillar` must allow.
 Dict compile_pillar(const Context& context, const Dict& overrides = {}, const Dict& on_demand = {});
 
+// The `value` at a path of keys, if there is one, and the `history` of each file and source that set it.
+Dict explain_pillar(const Context& context, const Strings& keys, const Dict& overrides = {});
+
 // The `saltenv` and `pillarenv` that the options choose.
 Dict pillar_environments(const Dict& options);
 

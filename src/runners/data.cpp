@@ -3,6 +3,7 @@
 #include "host/path.h"
 #include "modules/mine.h"
 #include "pillar/pillar.h"
+#include "pillar/secrets.h"
 #include "roots/local_roots.h"
 #include "runners/runners.h"
 #include "store/fleet_store.h"
@@ -16,6 +17,7 @@ Value cached(Context& context, const Args& args) {
   Value found = client_for(context).ask("cached", target_fields(args, {{"kind", kind}}));
   for (auto& [minion, data] : found.as_dict()) {
     if (kind == "mine") data = net::unpack_each(data.as_dict());
+    if (kind == "pillar") receive_pillar(context, data);
   }
   return found;
 }

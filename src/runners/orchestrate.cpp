@@ -30,7 +30,8 @@ std::vector<fleet::Outcome> roll_out(Context& context, const Args& args, Dict jo
 Value execute(Context& context, const Args& args) {
   CallArgs call = fleet::parse_arguments(listify(args["arg"]));
   if (args.flag("kwarg")) call.keywords.update(args["kwarg"].as_dict());
-  Dict job = target_fields(args, {{"fun", args.text("fun")}, {"arg", fleet::job_arguments(std::move(call))}});
+  Dict job = target_fields(
+      args, {{"fun", args.text("fun")}, {"arg", fleet::job_arguments(std::move(call))}, {"unmask", true}});
   for (const std::string_view key : {"ret", "ret_config", "ret_kwargs", "jid"}) {
     if (args.flag(key)) job.set(key, args[key]);
   }

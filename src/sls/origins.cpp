@@ -52,6 +52,15 @@ Trace Origins::locate(const Dict& low, const Strings& keys) const {
   return locate(low.get("__id__"), str(low.get("state")), keys);
 }
 
+std::vector<Trace> Origins::extensions_of(const Value& id) const {
+  std::vector<Trace> places;
+  const auto sites = sites_.find(str(id));
+  for (const Site& site : sites == sites_.end() ? std::vector<Site>() : sites->second) {
+    if (site.is_extension) places.push_back(site.file->locate(Strings{"extend", str(id)}));
+  }
+  return places;
+}
+
 std::optional<std::string> Origins::spelling(const Dict& low, const std::string& argument) const {
   const Found found = find(str(low.get("__id__")), str(low.get("state")), {argument});
   return found.depth == kArgumentDepth ? found.node->plain : std::nullopt;

@@ -15,6 +15,7 @@ class Origins {
   // As deep as the source allows: the ID, then its module ("file"), an argument, and an item inside that.
   Trace locate(const Value& id, std::string_view module = {}, const Strings& keys = {}) const;
   Trace locate(const Dict& low, const Strings& keys = {}) const;
+  std::vector<Trace> extensions_of(const Value& id) const;
   // How an unquoted argument of a low chunk was written.
   std::optional<std::string> spelling(const Dict& low, const std::string& argument) const;
 

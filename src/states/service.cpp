@@ -142,13 +142,22 @@ Plan plan_mask(Context& context, const std::string& name, bool runtime, bool mas
           })};
 }
 
+// Its changes do not stand for the restart that a `watch` asks for.
+Plan still_needs_handler(const Plan& plan) {
+  return {plan.preview(), [plan] {
+            Outcome outcome = plan.apply();
+            outcome.extra.set("force_mod_watch", true);
+            return outcome;
+          }};
+}
+
 Plan plan_activity(const Service& service, bool run) {
   if (service.is_running() != run) {
     return {would("Service {} is set to {}", service.name(), run ? "start" : "be killed"),
             explaining_failure([service, run] { return start_or_stop(service, run); })};
   }
   const std::optional<bool> enable = wanted_at_boot(service.args());
-  if (enable && service.is_enabled() != *enable) return plan_boot_switch(service, *enable);
+  if (enable && service.is_enabled() != *enable) return still_needs_handler(plan_boot_switch(service, *enable));
   return ok("The service {} is already {}", service.name(), run ? "running" : "dead");
 }
 

@@ -7,6 +7,7 @@ namespace brine {
 // Control.
 void add_stateconf_states(Registry& registry);
 void add_fleet_states(Registry& registry);
+void add_rollback(Registry& registry);
 
 // Files.
 void add_file_states(Registry& registry);
@@ -32,6 +33,7 @@ void add_states(Registry& registry) {
   // Control.
   add_stateconf_states(registry);
   add_fleet_states(registry);
+  add_rollback(registry);
 
   // Files.
   add_file_states(registry);

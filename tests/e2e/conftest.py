@@ -125,6 +125,16 @@ def site(tmp_path):
     return Site(tmp_path)
 
 
+@pytest.fixture
+def encrypt(site, tmp_path_factory):
+    keys = tmp_path_factory.mktemp("k")
+    site.configure(gpg_keydir=str(keys))
+    gpg = ["gpg", "--homedir", keys, "--quiet", "--batch"]
+    subprocess.run([*gpg, "--passphrase=", "--quick-generate-key", "a@example.test", "future-default"], check=True)
+    yield lambda text: subprocess.check_output([*gpg, "-aer", "a@example.test"], input=text, text=True)
+    subprocess.run(["gpgconf", "--homedir", keys, "--kill", "all"], check=True)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """A real server on loopback, with a user, password and database that are all `salt`. Yields a way to run SQL."""

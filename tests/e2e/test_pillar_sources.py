@@ -4,7 +4,6 @@ import functools
 import http.server
 import json
 import sqlite3
-import subprocess
 import threading
 
 import pytest
@@ -177,16 +176,6 @@ def test_sdb(site, monkeypatch):
     assert (site.call("grains.get", "rack"), site.call("config.get", "secret")) == ("r7", "plum")
     assert site.call("sdb.get", "sdb://loud/hi") == "HI!"
     assert '"typo" wasnt found' in site.run("sdb.get", "sdb://typo/a").stderr
-
-
-@pytest.fixture
-def encrypt(site, tmp_path_factory):
-    keys = tmp_path_factory.mktemp("k")
-    site.configure(gpg_keydir=str(keys))
-    gpg = ["gpg", "--homedir", keys, "--quiet", "--batch"]
-    subprocess.run([*gpg, "--passphrase=", "--quick-generate-key", "a@example.test", "future-default"], check=True)
-    yield lambda text: subprocess.check_output([*gpg, "-aer", "a@example.test"], input=text, text=True)
-    subprocess.run(["gpgconf", "--homedir", keys, "--kill", "all"], check=True)
 
 
 def test_gpg(site, encrypt):

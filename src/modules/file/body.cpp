@@ -7,6 +7,7 @@
 #include "base/diff.h"
 #include "base/utf8.h"
 #include "host/atomic_file.h"
+#include "host/forecast.h"
 
 namespace brine::file {
 namespace {
@@ -48,6 +49,10 @@ void Body::write_to(const std::string& path, const host::Permissions& permission
     file.write(data_);
   }
   file.commit();
+}
+
+void Body::foresee_at(const std::string& path, const host::Permissions& permissions) const {
+  host::foresee(path, on_disk_ ? host::Foreseen::Kind::Copy : host::Foreseen::Kind::File, data_, permissions);
 }
 
 bool Body::is_binary() const {

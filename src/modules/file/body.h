@@ -24,6 +24,8 @@ class Body {
   bool is_in(const std::string& path) const;
   // Replaces whatever file or link is at the path, in one step.
   void write_to(const std::string& path, const host::Permissions& permissions) const;
+  // Tells the later states of a dry run of what write_to would do.
+  void foresee_at(const std::string& path, const host::Permissions& permissions) const;
   // A unified diff, or a remark if either side is binary or over 32 MiB.
   std::string diff_from(const Body& before, bool show_paths = false) const;
   // Nullopt if it is binary or over 32 MiB.

@@ -7,6 +7,7 @@
 #include "base/shell.h"
 #include "base/utf8.h"
 #include "func/registry.h"
+#include "host/observer.h"
 #include "modules/file/arguments.h"
 #include "modules/file/body.h"
 #include "modules/file/edits.h"
@@ -274,6 +275,7 @@ constexpr FunctionDef kFunctions[] = {
      {kPath, {"length", "In bytes."}},
      [](Context&, const Args& args) {
        const std::string path = path_argument(args);
+       host::about_to_change_target(path);
        host::check(::truncate(path.c_str(), args.integer("length")), path);
        return Value();
      }},

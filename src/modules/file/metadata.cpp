@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "host/accounts.h"
+#include "host/observer.h"
 #include "host/path.h"
 #include "modules/file/arguments.h"
 
@@ -121,6 +122,7 @@ void Metadata::enforce(const std::string& path, const struct stat& info, bool fo
   require_accounts();
   const Drift drift = drift_of(info);
   const bool follow = follow_links && !S_ISLNK(info.st_mode);
+  if (drift.any()) (follow ? host::about_to_change_target : host::about_to_change)(path, host::Aspect::Permissions);
   if (drift.user || drift.group) {
     host::check((follow ? ::chown : ::lchown)(path.c_str(), permissions.uid.value_or(-1), permissions.gid.value_or(-1)),
                 path);

@@ -8,6 +8,7 @@
 #include <ctime>
 
 #include "func/registry.h"
+#include "host/observer.h"
 #include "host/path.h"
 #include "host/tree.h"
 #include "modules/file/arguments.h"
@@ -69,6 +70,7 @@ Value makedirs(Context& context, const Args& args) {
 Value link(Context&, const Args& args) {
   const std::string source = absolute_path_argument(args, "src");
   const std::string path = path_argument(args);
+  host::about_to_change(path);
   attempt(fmt::format("Could not create '{}'", path), [&] { host::check(::link(source.c_str(), path.c_str()), path); });
   return true;
 }
@@ -88,6 +90,7 @@ Value symlink(Context&, const Args& args) {
 Value rename(Context&, const Args& args) {
   const std::string from = absolute_path_argument(args, "src");
   const std::string to = path_argument(args, "dst");
+  host::about_to_move(from, to);
   attempt(fmt::format("Could not rename '{}' to '{}'", from, to),
           [&] { host::check(::rename(from.c_str(), to.c_str()), from); });
   return true;
@@ -263,6 +266,7 @@ Pruning prune(const std::string& folder, bool recurse, int64_t older_than_days) 
   for (auto path = candidates.rbegin(); path != candidates.rend(); ++path) {
     if (older_than_days != 0 && (now - require_stat(*path, false).st_mtime) / 86400 < older_than_days) continue;
     try {
+      host::about_to_change(*path);
       host::check(::rmdir(path->c_str()), *path);
       done.deleted.emplace_back(*path);
     } catch (const Error& error) {
@@ -298,6 +302,7 @@ const NodeKind& NodeKind::named(std::string_view letter) {
 
 Dict NodeKind::create(const std::string& path, dev_t device, const Metadata& metadata) const {
   metadata.require_accounts();
+  host::about_to_change(path);
   host::check(::mknod(path.c_str(), type | (S_IRUSR | S_IWUSR), type == S_IFIFO ? 0 : device), path);
   metadata.enforce(path, require_stat(path, false));
   return {{"new", fmt::format("{} {} created.", title, path)}};

@@ -13,6 +13,7 @@
 #include "pillar/pillar.h"
 #include "roots/local_roots.h"
 #include "sls/top.h"
+#include "value/masking.h"
 #include "value/order.h"
 
 namespace brine::state {
@@ -93,9 +94,15 @@ bool Session::is_dry_run() {
 }
 
 std::optional<List> Session::begin_run(std::string_view function) {
+  const std::optional<List> conflicts = lock(function);
+  return conflicts ? conflicts : pillar_errors();
+}
+
+std::optional<List> Session::lock(std::string_view function) {
   const Value queue = args_["queue"].is_none() ? context_.option("state_queue") : args_["queue"];
+  journal_heading.set("function", function);
   lock_.emplace(context_, function, queue, args_.flag("concurrent"));
-  if (lock_->conflicts().empty()) return pillar_errors();
+  if (lock_->conflicts().empty()) return std::nullopt;
   context_.retcode() = kCompileFailure;
   return Value::list_of(lock_->conflicts()).as_list();
 }
@@ -153,7 +160,8 @@ void Session::announce(const Dict& low, const Dict& result, size_t count) const 
           ? fmt::format("salt/state_result/{}/{}/{}", job_id, minion, wanted.is_str() ? wanted : result.get("name"))
           : fmt::format("salt/job/{}/prog/{}/{}", job_id, minion, result.get("__run_num__"));
   try {
-    context_.master->ask("event", {{"tag", tag}, {"data", std::move(data)}, {"preload", Dict{{"jid", job_id}}}});
+    context_.master->ask(
+        "event", {{"tag", for_output(tag)}, {"data", data_for_output(data)}, {"preload", Dict{{"jid", job_id}}}});
   } catch (const Error& error) {
     log::error("The event of the state '{}' was not fired: {}", low.get("__id__"), error.message());
   }
@@ -186,12 +194,14 @@ Value Session::run(HighData& high, std::optional<std::string> only_id) {
 Value Session::run(HighData& high, Graph& graph, std::optional<std::string> only_id) {
   check_stray_keys(context_, graph, high.problems);
   if (!high.problems.empty()) return failure(high.problems);
+  check_conflicts(graph);
   Pauses pauses(context_, job_id_of(context_));
   const RunOptions options{
       .mode = args_.flag("mock")                 ? Mode::Mock
               : context_.option("test").truthy() ? Mode::Preview
                                                  : Mode::Apply,
       .only_id = std::move(only_id),
+      .journal_heading = journal_heading,
       .reload_pillar = [this] { context_.pillar.as_dict() = compile_pillar(context_, pillar_overrides_); },
       .before_state = [&](const Dict& low) { return pauses.let_through(low); },
       .after_state = [&](const Dict& low, const Dict& result) { announce(low, result, graph.chunks().size()); }};

@@ -49,10 +49,12 @@ class Session {
 
   Context& context() { return context_; }
 
-  // These two give the messages to return instead of a result, if there are any.
-  // The first takes the run lock, and keeps it as long as the session lives.
-  std::optional<List> begin_run(std::string_view function);
+  // These give the messages to return instead of a result, if there are any. The run lock is kept as long as the
+  // session lives.
+  std::optional<List> lock(std::string_view function);
   std::optional<List> pillar_errors();
+  // Both.
+  std::optional<List> begin_run(std::string_view function);
 
   HighData render_named(const Value& mods);
   // `matches` is what the top file gave.
@@ -70,6 +72,8 @@ class Session {
   Value run(HighData& high, std::optional<std::string> only_id = {});
   Value run(HighData& high, Graph& graph, std::optional<std::string> only_id = {});
   Value failure(const Problems& problems) const;
+
+  Dict journal_heading;
 
  private:
   bool is_dry_run();

@@ -4,6 +4,7 @@
 #include "func/registry.h"
 #include "host/path.h"
 #include "host/process.h"
+#include "pillar/secrets.h"
 #include "plugins/pillar/parameters.h"
 
 namespace brine {
@@ -61,7 +62,10 @@ class Decryptor {
         configured.truthy() ? str(configured) : path::join(path::dirname(str(context_.option("conf_file"))), "gpgkeys");
     const host::Finished done = host::run(
         {.argv = {"gpg", "--homedir", keys, "--batch", "--no-tty", "--quiet", "--decrypt"}, .input = message});
-    if (done.status == 0) return known[message] = done.out;
+    if (done.status == 0) {
+      note_decrypted(context_, done.out);
+      return known[message] = done.out;
+    }
     if (!context_.option("gpg_decrypt_must_succeed").truthy()) return message;
     const std::string key = join(path_, ":");
     throw Error(Error(Fault::Render, fmt::format("Could not decrypt {}: {}",

@@ -1,6 +1,7 @@
 // file.append and file.prepend.
 #include <algorithm>
 
+#include "host/forecast.h"
 #include "host/path.h"
 #include "modules/file/body.h"
 #include "modules/file/text_file.h"
@@ -49,6 +50,7 @@ class Addition {
     Views after = before;
     after.insert(after.end(), lines.begin(), lines.end());
     const std::string separator = text_.empty() || text_.ends_with('\n') ? "" : "\n";
+    if (!lines.empty() || !exists_) host::foresee_edit(name_, text_ + separator + as_text(lines));
     return plan(
         lines, "Appended", [&] { return join(diff_lines(before, after), "\n"); },
         [name = name_, added = separator + as_text(lines)] { host::append_to_file(name, added); });
@@ -61,6 +63,7 @@ class Addition {
     if (is_header && present.size() >= lines.size() && std::equal(lines.begin(), lines.end(), present.begin()))
       lines.clear();
     const std::string after = as_text(lines) + text_;
+    if (!lines.empty() || !exists_) host::foresee_edit(name_, after);
     return plan(
         lines, "Prepended", [&] { return diff_texts(text_, after); },
         [name = name_, after] { host::write_file(name, after); });

@@ -230,6 +230,12 @@ Plan plan_file(Context& context, FileSpec spec) {
     return Plan::settled(ok("File {} not updated", spec.name),
                          ok("File {} exists with proper permissions. No changes made.", spec.name));
   }
+  if (spec.body) {
+    spec.body->foresee_at(delta.path, spec.metadata.permissions);
+  } else if (delta.contents == FileDelta::Contents::Absent || S_ISREG(delta.info.st_mode)) {
+    (delta.contents == FileDelta::Contents::Absent ? Body() : Body::of_file(delta.path))
+        .foresee_at(delta.path, spec.metadata.permissions);
+  }
   const auto change = std::make_shared<FileChange>(context, std::move(spec), std::move(delta));
   return {[change] { return change->preview(); }, [change] { return change->apply(); }};
 }

@@ -1,5 +1,6 @@
 #include "states/file/directory.h"
 
+#include "host/forecast.h"
 #include "host/path.h"
 #include "host/tree.h"
 
@@ -234,8 +235,10 @@ constexpr StateDef kStates[] = {
 }  // namespace
 
 Plan plan_folder(Context& context, FolderSpec spec) {
+  const host::Permissions permissions = spec.metadata.permissions;
   const auto change = std::make_shared<FolderChange>(context, std::move(spec));
   if (change->is_empty()) return ok("The directory {} is in the correct state", change->name());
+  if (!host::is_symlink(change->name())) host::foresee(change->name(), host::Foreseen::Kind::Folder, {}, permissions);
   return {[change] { return change->preview(); }, [change] { return change->apply(); }};
 }
 

@@ -1,5 +1,6 @@
 // The states that change part of a file: replace, blockreplace, line, comment and uncomment.
 #include "base/regex.h"
+#include "host/forecast.h"
 #include "modules/file/body.h"
 #include "modules/file/edits.h"
 #include "states/file/accumulators.h"
@@ -24,6 +25,7 @@ Dict changes_of(const Edit& edit, const Args& args) {
 Plan plan_edit(Edit edit, const Args& args, std::string_view promise) {
   if (!edit.changes()) return ok("{}", kUnchanged);
   const Dict changes = changes_of(edit, args);
+  if (!edit.encoding) host::foresee_edit(edit.path, edit.after);
   return {would("{}", promise).with_changes(changes), [changes, &args, edit = std::move(edit)] {
             edit.commit(text_if_set(args, "backup"));
             return ok("Changes were made").with_changes(changes);
@@ -63,6 +65,7 @@ Plan plan_line(Context& context, const Args& args) {
   if (info) wanted.report(wanted.drift_of(*info), changes);
   if (!info && changes.empty()) changes.set("new", name);
   if (changes.empty()) return ok("{}", kUnchanged);
+  host::foresee_edit(name, edit.after);
   return {would("Changes would be made").with_changes(changes), [=, &args] {
             wanted.require_accounts();
             if (info) {
@@ -113,6 +116,7 @@ class Commenting {
             ? ok("{} lines successfully", comment_out ? "Commented" : "Uncommented")
             : failed("Expected {} lines not found", comment_out ? "commented" : "uncommented").blame("regex");
     if (!edit_.changes()) return done;
+    host::foresee_edit(edit_.path, edit_.after);
     return {would("File {} is set to be updated", edit_.given_path).with_change(edit_.given_path, "updated"),
             [edit = edit_, done, backup = text_if_set(args_, "backup")] {
               edit.commit(backup);

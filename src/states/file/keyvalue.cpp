@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "host/forecast.h"
 #include "modules/file/edits.h"
 #include "states/file/common.h"
 
@@ -152,6 +153,7 @@ Plan plan_keyvalue(Context&, const Args& args) {
   const Dict changes{{"diff", args.flag("show_changes") ? join(settings.diff, "") : "<show_changes=False>"}};
   if (args.flag("show_changes"))
     preview.comment = fmt::format("{}\nPredicted diff:\n\r\t\t{}", preview.comment, join(settings.diff, "\r\t\t"));
+  host::foresee_edit(name, settings.result);
   return {std::move(preview).with_changes(changes), [=] {
             host::write_file(name, settings.result);
             return ok("Changed {}, deleted {} lines", settings.modified, settings.deleted).with_changes(changes);

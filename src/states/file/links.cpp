@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include "host/forecast.h"
+#include "host/observer.h"
 #include "host/path.h"
 #include "host/tree.h"
 
@@ -54,6 +56,7 @@ void move_aside(const SymlinkSpec& spec) {
   host::remove_all(backup);
   try {
     if (spec.backup_by_rename_only) {
+      host::about_to_move(spec.name, backup);
       host::check(::rename(spec.name.c_str(), backup.c_str()), spec.name);
     } else {
       host::move(spec.name, backup);
@@ -69,6 +72,7 @@ Outcome create_link(const SymlinkSpec& spec, const std::optional<struct stat>& o
   if (!host::is_directory(folder)) return failed("Directory {} for symlink is not present", folder).blame("name");
   if (obstacle && spec.backup_name) move_aside(spec);
   try {
+    host::about_to_change(spec.name);
     // Whatever its manual says, Salt leaves a folder alone, so one that holds anything may hold a site's data.
     if (obstacle && S_ISDIR(obstacle->st_mode) && spec.force) ::rmdir(spec.name.c_str());
     host::put_symlink(spec.target, spec.name);
@@ -90,14 +94,17 @@ Plan plan_symlink(Context& context, const Args& args) {
     if (group.is_none()) group = group_name(info.st_gid);
   }
   if (args["target"].is_none() || args["target"] == "") refuse("target", "The symlink {} needs a target", name);
-  return plan_link({.name = std::move(name),
-                    .target = text_as_written(context, args, "target"),
-                    .metadata = with_default_owner(context, user, group, parse_mode(args["mode"], "mode")),
-                    .force = args.flag("force"),
-                    .makedirs = args.flag("makedirs"),
-                    .atomic = args.flag("atomic"),
-                    .backup_name = text_if_set(args, "backupname"),
-                    .backup_by_rename_only = args.flag("disallow_copy_and_unlink")});
+  const SymlinkSpec spec{.name = std::move(name),
+                         .target = text_as_written(context, args, "target"),
+                         .metadata = with_default_owner(context, user, group, parse_mode(args["mode"], "mode")),
+                         .force = args.flag("force"),
+                         .makedirs = args.flag("makedirs"),
+                         .atomic = args.flag("atomic"),
+                         .backup_name = text_if_set(args, "backupname"),
+                         .backup_by_rename_only = args.flag("disallow_copy_and_unlink")};
+  Plan plan = plan_link(spec);
+  if (!plan.is_settled()) host::foresee(spec.name, host::Foreseen::Kind::Link, spec.target, spec.metadata.permissions);
+  return plan;
 }
 
 Plan plan_hardlink(Context& context, const Args& args) {

@@ -2,6 +2,7 @@
 #include <sys/sysmacros.h>
 
 #include "host/atomic_file.h"
+#include "host/forecast.h"
 #include "host/path.h"
 #include "host/tree.h"
 #include "modules/file/body.h"
@@ -88,6 +89,7 @@ Plan plan_copy(Context& context, const Args& args) {
   if (args.flag("subdir") && host::is_directory(name)) name = path::join(name, path::basename(trim_right(source, "/")));
   if (host::lstat_of(name) && !args.flag("force")) return not_overwritten(name);
   require_apart(name, path::resolve(source));
+  if (S_ISREG(info->st_mode)) host::foresee(name, host::Foreseen::Kind::Copy, source, wanted.permissions);
   return {would(R"(File "{}" is set to be copied to "{}")", source, name),
           [=, &args] { return copy_into_place(source, name, wanted, args); }};
 }
@@ -103,6 +105,10 @@ Plan plan_rename(Context&, const Args& args) {
   require_apart(name, real_place(source));
   if (path::is_within(real_place(name), real_place(source)))
     refuse("name", R"("{}" cannot be moved into itself)", source);
+  if (S_ISREG(info->st_mode)) {
+    host::foresee(name, host::Foreseen::Kind::Copy, source, {info->st_uid, info->st_gid, info->st_mode & ALLPERMS});
+    host::foresee(source, host::Foreseen::Kind::Absent);
+  }
   return {would(R"(File "{}" is set to be moved to "{}")", source, name), [=, &args] {
             prepare_folder(name, args, {});
             try {
@@ -124,6 +130,7 @@ Plan plan_touch(Context&, const Args& args) {
   Outcome preview = info ? would("Times set to be updated on file {}", name).with_change("touched", name)
                          : would("File {} is set to be created", name).with_change("new", name);
   if (info && times.are_those_of(*info)) return ok("File {} exists and has the correct times", name);
+  if (!info) host::foresee(name, host::Foreseen::Kind::File);
   return {std::move(preview), [=, &args] {
             if (args.flag("makedirs")) host::make_directories(path::dirname(name));
             if (!host::is_directory(path::dirname(name))) return failed("Directory not present to touch file {}", name);

@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "base/regex.h"
+#include "host/forecast.h"
 #include "host/path.h"
 #include "host/tree.h"
 #include "modules/file/nodes.h"
@@ -19,6 +20,7 @@ Plan plan_absent(Context&, const Args& args) {
   const std::optional<struct stat> info = host::lstat_of(name);
   if (!info) return ok("File {} is not present", name);
   const bool is_folder = S_ISDIR(info->st_mode);
+  host::foresee(name, host::Foreseen::Kind::Absent);
   return {would("{} {} is set for removal", is_folder ? "Directory" : "File", name).with_change("removed", name), [=] {
             try {
               remove_path(name);
