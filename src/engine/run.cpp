@@ -1,5 +1,6 @@
 #include "engine/run.h"
 
+#include "base/log.h"
 #include "base/log_control.h"
 #include "engine/dry_run.h"
 #include "engine/journal.h"
@@ -67,8 +68,8 @@ class Run {
         options_(options),
         all_chunks_(graph.ordered_chunks()),
         results_(graph.nodes().size()),
-
         disabled_(to_strings(context.grain("state_runs_disabled"))),
+        aggregate_option_(context.option("state_aggregate")),
         pending_(context, options.mode != Mode::Apply),
         progress_(context.memo.get<Progress>()) {
     pending_.drop_edited(graph);
@@ -224,8 +225,9 @@ class Run {
       results_[node] = call(node, low_of(node), options_.mode == Mode::Mock ? Mode::Mock : Mode::Preview, is_triggered);
       return;
     }
+    const std::optional<Dict> joined = aggregated(node);
     const auto work = [&] {
-      Dict result = call(node, low_of(node), options_.mode, is_triggered);
+      Dict result = call(node, joined ? *joined : low_of(node), options_.mode, is_triggered);
       if (verdict == Verdict::RunWithoutHandler) {
         result.set("comment", fmt::format("{} mod_watch was not run because {}", result.get("comment"), kSkipped));
       }
@@ -235,6 +237,45 @@ class Run {
     if (!is_parallel(node)) return finish(node, work());
     workers_.start(node, work);
     ++next_run_number_;
+  }
+
+  bool allows_aggregation(size_t node) const {
+    const Dict& low = low_of(node);
+    const Value choice = low.get("aggregate", aggregate_option_);
+    if (!choice.is_true() && std::ranges::count(choice.is_list() ? choice.as_list() : List(), low.get("state")) == 0)
+      return false;
+    // Whether a guarded state is to run at all is known only when its turn has come.
+    const auto guards = {"onlyif", "unless", "creates", "__prereq__", "__agg__"};
+    return std::ranges::none_of(guards, [&](const char* key) { return low.contains(key); });
+  }
+
+  // The low chunk as its module's mod_aggregate has rewritten it, given the states that could also run right now.
+  std::optional<Dict> aggregated(size_t node) {
+    if (options_.only_id || !allows_aggregation(node)) return std::nullopt;
+    const Chunk& chunk = graph_.chunk_of(node);
+    const std::string hook = chunk.module + ".mod_aggregate";
+    if (!context_.has_function(hook, Plugin::State)) return std::nullopt;
+    List group;
+    for (const size_t other : graph_.order()) {
+      if (graph_.is_check(other) || has_ended(other) || graph_.chunk_of(other).module != chunk.module) continue;
+      if (!allows_aggregation(other) || !is_ready(other) || (other != node && is_parallel(other))) continue;
+      if (!result_if_skipped(other, judge(graph_.nodes()[other].needs, results_)))
+        group.push_back(graph_.chunk_of(other).value);
+    }
+    if (group.size() < 2) return std::nullopt;
+    chunk.value.as_dict().set("__agg__", true);
+    try {
+      const Value chunks = group;
+      const Value low = context_.call(Plugin::State, hook, {{deep_copy(chunk.value), chunks, report_.results}});
+      // Python marks copies of the chunks that it has taken on.
+      for (size_t i = 0; i < group.size(); ++i) {
+        if (chunks.as_list().at(i).as_dict().contains("__agg__")) group[i].as_dict().set("__agg__", true);
+      }
+      return low.as_dict();
+    } catch (const Error& error) {
+      log::error("Failed to execute aggregate for state {}: {}", chunk.module, error.describe());
+      return std::nullopt;
+    }
   }
 
   void number(Dict& result) {
@@ -391,6 +432,7 @@ class Run {
   List results_;  // By node; None until it has ended.
 
   Strings disabled_;
+  Value aggregate_option_;
   PendingHandlers pending_;
   Progress& progress_;
   std::optional<DryRun> dry_run_;

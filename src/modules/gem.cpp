@@ -40,11 +40,7 @@ Value change(Context& context, const Args& args, const Strings& words) {
   return gem(context, args, words, change_with_user_tool);
 }
 
-Strings gems_in(const Args& args) {
-  Strings names = words_in(args["gems"]);
-  for (std::string& name : names) name = operand("gems", name);
-  return names;
-}
+Strings gems_in(const Args& args) { return operands("gems", words_in(args["gems"])); }
 
 Value install(Context& context, const Args& args) {
   const Strings documents = words_if(args.flag("rdoc"), {"rdoc"}) + words_if(args.flag("ri"), {"ri"});

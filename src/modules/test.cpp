@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "func/registry.h"
 #include "modules/arguments.h"
+#include "modules/pkg/manager.h"
 #include "modules/versions.h"
 #include "value/order.h"
 
@@ -62,7 +63,7 @@ Value options_and_grains(Context& context, const Args&) {
 // Trees compare this with the name of the Python file that would provide the module in Salt.
 Value provider(Context& context, const Args& args) {
   const std::string module = args.text("module");
-  if (module == "pkg") return context.has_function("pkg.install") ? "aptpkg" : "";
+  if (module == "pkg") return pkg::find_manager(context) ? pkg::manager(context).provider() : "";
   if (module == "service") return context.grain("init") == "systemd" ? "systemd_service" : "debian_service";
   const Dict renamed = {{"cmd", "cmdmod"}, {"group", "groupadd"}, {"random", "mod_random"}, {"shadow", "linux_shadow"},
                         {"sys", "sysmod"}, {"user", "useradd"},   {"log", "logmod"}};

@@ -33,6 +33,11 @@ inline std::string operand(std::string_view parameter, std::string_view word) {
   return std::string(word);
 }
 
+inline Strings operands(std::string_view parameter, Strings words) {
+  for (const std::string& word : words) operand(parameter, word);
+  return words;
+}
+
 // The argument as an operand, or nothing if it is None or empty.
 inline Strings operand_from(const Args& args, std::string_view parameter) {
   const std::string word = args.optional_text(parameter).value_or("");

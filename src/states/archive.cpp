@@ -17,8 +17,6 @@ namespace {
 
 using file::refuse;
 
-constexpr size_t kDefaultTrim = 100;
-
 // The state's arguments, checked.
 struct Request {
   std::string name;  // Ends with a slash.
@@ -32,8 +30,8 @@ struct Request {
   size_t most_names = 0;  // Zero for all.
 };
 
-std::string checked_name(const Args& args) {
-  const std::string given = args.text("name");
+std::string checked_name(Context& context, const Args& args) {
+  const std::string given = rendered(context, args, args.text("name"));
   if (!path::is_absolute(given)) refuse("name", "{} is not an absolute path", given);
   const std::string name(trim_right(given, "/"));
   if (host::is_file(name)) refuse("name", "{} exists and is not a directory", name);
@@ -55,10 +53,11 @@ Format checked_format(const Args& args, std::string_view source) {
   if (!name) {
     refuse("source",
            "Could not guess archive_format from the value of the 'source' argument. Please set this archive_format to "
-           "one of the following: tar, zip");
+           "one of the following: tar, rar, zip");
   }
   const std::optional<Format> format = format_named(*name);
-  if (!format) refuse("archive_format", "Invalid archive_format '{}'. Set it to tar or zip, or leave it out.", *name);
+  if (!format)
+    refuse("archive_format", "Invalid archive_format '{}'. Set it to tar, rar or zip, or leave it out.", *name);
   return *format;
 }
 
@@ -69,6 +68,11 @@ ExtractOptions checked_options(const Args& args, Format format) {
     if (args.flag("password")) refuse("password", "The 'password' argument is only supported for zip archives");
     return options ? parse_tar_options(*options)
                    : ExtractOptions{.modes = Modes::Exact, .keeps_owners = geteuid() == 0};
+  }
+  if (format == Format::Rar) {
+    if (options)
+      refuse("options", "The 'options' argument is only compatible with the following archive formats: tar, zip");
+    return {.modes = Modes::Masked};
   }
   if (args.flag("options") && args["use_cmd_unzip"].is_false()) {
     refuse("use_cmd_unzip", "'use_cmd_unzip' cannot be set to False if CLI options are being specified");
@@ -99,9 +103,11 @@ Request read_request(Context& context, const Args& args, std::string name) {
   request.shown_source = redact_url(origin.source);
   request.format = checked_format(args, given);
   request.options = checked_options(args, request.format);
-  if (args.flag("trim_output")) {
-    request.most_names = args["trim_output"].is_true() ? kDefaultTrim : args.integer("trim_output");
-  }
+  request.options.user = runner_of(args);
+  if (request.options.user) request.options.keeps_owners = false;
+  for (std::string& pattern : comma_list(args["excludes"]))
+    request.options.selection.excluded.push_back(std::move(pattern));
+  request.most_names = most_names_of(args);
   if (origin.hash.truthy() && !origin.skip_verify) request.expected = origin.checksum(context, "");
   return request;
 }
@@ -190,7 +196,10 @@ class Extraction {
              "Archive does not have a single top-level directory. To allow this archive to be extracted, set "
              "'enforce_toplevel' to False. To avoid a '{0}-bomb' it may also be advisable to set a top-level directory "
              "by adding it to the 'name' value (for example, setting 'name' to {1}some_dir instead of {1}).",
-             request_.format == Format::Tar ? "tar" : "zip", request_.name);
+             request_.format == Format::Tar   ? "tar"
+             : request_.format == Format::Zip ? "zip"
+                                              : "rar",
+             request_.name);
     }
   }
 
@@ -253,7 +262,7 @@ class Extraction {
   std::string unpack(Dict& changes) {
     make_room(changes);
     if (!host::is_directory(target_.root())) {
-      file::Metadata(context_, args_["user"], {}).make_folders(target_.root());
+      file::Metadata(context_, args_[args_.flag("user") ? "user" : "runas"], {}).make_folders(target_.root());
       changes.set("directories_created", List{request_.name});
     }
     changes.set("extracted_files", reported(extract(archive_, target_, request_.options)));
@@ -360,7 +369,7 @@ Plan plan_extracted(Context& context, const Args& args) {
   for (const auto& [one, other] : {std::pair("skip_files_list_verify", "skip_verify"), {"clean", "clean_parent"}}) {
     if (args.flag(one) && args.flag(other)) refuse(one, "Only one of '{}' and '{}' can be set to True", one, other);
   }
-  std::string name = checked_name(args);
+  std::string name = checked_name(context, args);
   if (args.flag("if_missing") && host::exists(args.text("if_missing"))) return ok("Path {} exists", args["if_missing"]);
   const Request request = read_request(context, args, std::move(name));
   if (args.flag("skip_files_list_verify") && request.expected &&
@@ -381,7 +390,7 @@ Plan plan_extracted(Context& context, const Args& args) {
 
 constexpr StateDef kStates[] = {
     {"archive.extracted",
-     "Extract a tar or zip file, unless all that it holds is there already.",
+     "Extract a tar, zip or rar file, unless all that it holds is there already.",
      {{"name", "The folder to extract to."},
       {"source", "The archive, or a list of which the first that exists is used."},
       {"source_hash=None", "Its hash, or the path or URL of a file of hashes."},
@@ -404,7 +413,7 @@ constexpr StateDef kStates[] = {
       {"extract_perms=True", "Keep the modes in a zip file."},
       {"enforce_toplevel=True", "Fail unless everything is in one top-level folder."},
       {"enforce_ownership_on=None", "The one path to which `user` and `group` apply, with all below it."},
-      {"archive_format=None", "tar or zip. By default it is told from the source's name."},
+      {"archive_format=None", "tar, zip or rar. By default it is told from the source's name."},
       {"use_etag=False", "Ask the server whether a cached download is still current."},
       {"signature=None", "True if the archive is signed, or the source of its detached signature."},
       file::kSourceHashSig,
@@ -415,9 +424,9 @@ constexpr StateDef kStates[] = {
       file::kSigBackend,
       {"keep_source=True", "Keep a download in the cache."},
       {"keep=True", "An older name for `keep_source`."},
-      {"excludes=None", "Names in a zip file to leave out.", Support::Refused},
-      {"runas=None", "The user who extracts a zip file.", Support::Refused},
-      {"template=None", "The engine that renders the paths of a zip file.", Support::Refused}},
+      kExcludes,
+      kRunas,
+      kTemplate},
      plan_extracted},
 };
 

@@ -1,9 +1,10 @@
-// The pkgrepo states, for apt.
+// The pkgrepo states.
 #include <algorithm>
 
 #include "modules/arguments.h"
 #include "modules/pkg/apt.h"
 #include "modules/pkg/apt_repos.h"
+#include "modules/pkg/rpm_repos.h"
 
 namespace brine {
 namespace {
@@ -15,6 +16,15 @@ constexpr std::string_view kDryRunCaveat =
     "This may cause pkg states to behave differently than stated if this action is repeated without test=True, due to "
     "the differences in the configured repositories.";
 
+bool is_apt(const Context& context) { return pkg::manager(context).has(pkg::kApt); }
+
+// What the pkg functions know it by.
+std::string repository_of(const Context& context, const Args& args) {
+  const std::string service = is_apt(context) ? "ppa" : "copr";
+  if (!args.flag(service)) return args.text("name");
+  return args.text(service).starts_with(service + ":") ? args.text(service) : service + ":" + args.text(service);
+}
+
 Dict changes_between(const Source& old, const Source& wanted) {
   const Dict before = old.describe();
   Dict changes;
@@ -25,78 +35,116 @@ Dict changes_between(const Source& old, const Source& wanted) {
   return changes;
 }
 
-bool has_other_entries(const SourceLists& lists, const std::string& file, const Source* own) {
-  return std::ranges::any_of(
-      lists.all(), [&](const Source* source) { return source != own && source->file == file && !source->disabled; });
+// Nullopt if apt has it as it is wanted.
+std::optional<Dict> apt_changes(const Context& context, const Args& args, const std::string& repository) {
+  std::vector<Source> wanted = apt::wanted_sources(context, args, repository);
+  const std::string file = wanted[0].file;
+  const SourceLists lists(file);
+  std::optional<Source> named = apt::named_source(context, args, repository);
+  std::vector<const Source*> own;
+  for (Source& source : wanted) {
+    const Source* old = apt::prepare_replacement(lists, args, std::exchange(named, std::nullopt), source);
+    if (!old) return Dict{{"repo", repository}};
+    const bool has_comment = source.comment.empty() || trim(old->comment) == trim(source.comment);
+    if (!old->is_equivalent(source) || !has_comment) return changes_between(*old, source);
+    own.push_back(old);
+  }
+  const auto is_stray = [&](const Source* source) {
+    return source->file == file && !source->disabled && std::ranges::count(own, source) == 0;
+  };
+  if (args.flag("clean_file") && std::ranges::any_of(lists.all(), is_stray)) return changes_between(*own[0], wanted[0]);
+  return std::nullopt;
 }
 
-Outcome configure(Context& context, const Args& args, const Dict& changes) {
-  Dict keywords = given_keywords(args, apt::kRepoOptions);
-  keywords.set("saltenv", context.saltenv());
-  try {
-    context.call("pkg.mod_repo", {args["name"]}, keywords);
-  } catch (const Error& error) {
-    return failed("Failed to configure repo '{}': {}", args["name"], error.message()).blame(error.argument());
-  }
-  return ok("Configured package repo '{}'", args["name"]).with_changes(changes);
+std::optional<Dict> rpm_changes(Context& context, const std::string& repository, const Dict& keywords) {
+  const Value current = context.call("pkg.get_repo", {repository}, {{"basedir", keywords.get("basedir")}});
+  if (!current.truthy()) return Dict{{"repo", repository}};
+  Dict changes = rpm::differences(context, current.as_dict(), keywords);
+  return changes.empty() ? std::nullopt : std::optional(std::move(changes));
 }
 
 Plan plan_managed(Context& context, const Args& args) {
   if (!args.flag("allow_insecure_key") && trim(args.optional_text("key_url").value_or("")).starts_with("http:"))
     return failed("Cannot have 'key_url' using http with 'allow_insecure_key' set to False").blame("key_url");
-  Source wanted = apt::wanted_source(args, "name");
-  const SourceLists lists(wanted.file);
-  const Source* old = apt::current_source(lists, apt::named_source(args, "name"), wanted);
-  Dict changes{{"repo", args["name"]}};
-  if (old) {
-    wanted.inherit_from(*old);
-    const bool has_comment = wanted.comment.empty() || trim(old->comment) == trim(wanted.comment);
-    const bool needs_cleaning = args.flag("clean_file") && has_other_entries(lists, wanted.file, old);
-    if (old->is_equivalent(wanted) && has_comment && !needs_cleaning)
-      return ok("Package repo '{}' already configured", args["name"]);
-    changes = changes_between(*old, wanted);
+  if (args.extra().contains("repo"))
+    return failed(
+               "'repo' is not a supported argument for this state. The 'name' argument is probably what was intended.")
+        .blame("repo");
+  if (!args["enabled"].is_none() && !args["disabled"].is_none())
+    return failed("Only one of enabled/disabled is allowed").blame("disabled");
+  const std::string repository = repository_of(context, args);
+  Dict keywords = given_keywords(args, apt::kRepoOptions);
+  keywords.set("saltenv", context.saltenv());
+  if (!is_apt(context)) {
+    keywords.set("name", keywords.take("humanname").value_or(args["name"]));
+    keywords.update(args.extra());
+    if (args["enabled"].is_none() && args["disabled"].is_none()) keywords.set("enabled", true);
   }
-  return {would("Package repo '{}' would be configured. {}", args["name"], kDryRunCaveat).with_changes(changes),
-          [&context, &args, changes] { return configure(context, args, changes); }};
-}
-
-Plan plan_absent(Context& context, const Args& args) {
-  const Source unwanted = apt::named_source(args, "name");
-  const SourceLists lists;
-  const auto matches = [&](const Source* source) {
-    return source->overlaps(unwanted) && source->has_architectures_of(unwanted);
-  };
-  if (std::ranges::none_of(lists.all(), matches)) return ok("Package repo {} is absent", args["name"]);
-  return {would("Package repo '{}' will be removed. {}", args["name"], kDryRunCaveat), [&]() -> Outcome {
-            context.call("pkg.del_repo", {args["name"]});
-            return ok("Removed repo {}", args["name"]).with_change("repo", args["name"]);
+  const auto changes =
+      is_apt(context) ? apt_changes(context, args, repository) : rpm_changes(context, repository, keywords);
+  if (!changes) return ok("Package repo '{}' already configured", args["name"]);
+  return {would("Package repo '{}' would be configured. {}", args["name"], kDryRunCaveat).with_changes(*changes),
+          [=, &context, &args]() -> Outcome {
+            try {
+              context.call("pkg.mod_repo", {repository}, keywords);
+            } catch (const Error& error) {
+              return failed("Failed to configure repo '{}': {}", args["name"], error.message()).blame(error.argument());
+            }
+            return ok("Configured package repo '{}'", args["name"]).with_changes(*changes);
           }};
 }
 
-constexpr Param kName{"name", "The entry, as a line of sources.list."};
-constexpr Param kPpa{"ppa=None", "A Launchpad archive, as owner/name.", Support::Refused};
-constexpr Param kCopr{"copr=None", "Not for apt.", Support::NoEffect};
+bool is_present(Context& context, const Args& args, const std::string& repository) {
+  if (!is_apt(context)) return context.call("pkg.get_repo", {repository}, {{"basedir", args["basedir"]}}).truthy();
+  const Source unwanted = apt::named_source(context, args, repository);
+  const SourceLists lists;
+  return std::ranges::any_of(lists.all(), [&](const Source* source) {
+    return source->overlaps(unwanted) && source->has_architectures_of(unwanted);
+  });
+}
 
+Outcome remove(Context& context, const Args& args, const std::string& repository, bool removes_key) {
+  context.call("pkg.del_repo", {repository}, {{"basedir", args["basedir"]}});
+  const Dict changes{{"repo", repository}};
+  if (!removes_key) return ok("Removed repo {}", repository).with_changes(changes);
+  Dict keywords = args.keywords();
+  keywords.set("name", repository);
+  try {
+    const Value key = context.call("pkg.del_repo_key", {}, std::move(keywords));
+    return ok("Removed repo {}, and keyid {}", repository, key).with_changes(changes).with_change("keyid", key);
+  } catch (const Error& error) {
+    return failed("Removed repo {}, but failed to remove key: {}", repository, error.message()).with_changes(changes);
+  }
+}
+
+Plan plan_absent(Context& context, const Args& args) {
+  const std::string repository = repository_of(context, args);
+  const bool removes_key = args.flag("keyid") || args.flag("keyid_ppa");
+  if (removes_key && !context.has_function("pkg.del_repo_key"))
+    return failed("Repo key management is not implemented for this platform").blame("keyid");
+  if (!is_present(context, args, repository)) return ok("Package repo {} is absent", repository);
+  return {would("Package repo '{}' will be removed. {}", repository, kDryRunCaveat),
+          [=, &context, &args] { return remove(context, args, repository, removes_key); }};
+}
+
+constexpr Param kName{"name",
+                      "For apt, the entry, as a line of sources.list. For dnf and zypper, the repository's id."};
+constexpr Param kPpa{"ppa=None", "For apt on Ubuntu: a Launchpad archive, as owner/name."};
+constexpr Param kCopr{"copr=None", "For dnf: a project at Copr, as owner/name. Not tried on the real thing."};
+
+// clang-format off
 constexpr StateDef kStates[] = {
-    {"pkgrepo.managed",
-     "Add a package repository, or bring one into line.",
-     {kName, kPpa, kCopr, {"allow_insecure_key=True", "Allow a `key_url` that starts with http:."}},
-     plan_managed,
-     nullptr,
-     apt::kRepoOptions,
-     apt::unavailable},
-    {"pkgrepo.absent",
-     "Remove a package repository, or some of its components.",
-     {kName,
-      kPpa,
-      kCopr,
-      {"keyid=None", "A key to remove as well.", Support::Refused},
-      {"keyid_ppa=False", "Remove the PPA's key as well.", Support::Refused}},
-     plan_absent,
-     nullptr,
-     {},
-     apt::unavailable},
+    {"pkgrepo.managed", "Add a package repository, or bring one into line.",
+     {kName, kPpa, kCopr, apt::kAptKey, {"**kwargs", "For dnf and zypper: any setting, such as baseurl. None removes it."},
+      {"allow_insecure_key=True", "Allow a `key_url` that starts with http:."}},
+     plan_managed, nullptr, apt::kRepoOptions, pkg::needs<pkg::kApt | pkg::kRpm>},
+    {"pkgrepo.absent", "Remove a package repository, or some of its components.",
+     {kName, kPpa, kCopr, {"keyid=None", "For apt: a key to remove as well."},
+      {"keyid_ppa=False", "Remove the PPA's key as well."}, apt::kAptKey, apt::kKeyDir, apt::kBaseDir,
+      {"ppa_auth=None", "A PPA is found without it.", Support::NoEffect}},
+     plan_absent, nullptr, {}, pkg::needs<pkg::kApt | pkg::kRpm>},
 };
+// clang-format on
 
 }  // namespace
 

@@ -14,6 +14,7 @@ void add_ini_states(Registry& registry);
 void add_npm_states(Registry& registry);
 void add_gem_states(Registry& registry);
 void add_rsync_states(Registry& registry);
+void add_gpg_states(Registry& registry);
 
 void add_software_states(Registry& registry) {
   add_archive_states(registry);
@@ -27,6 +28,7 @@ void add_software_states(Registry& registry) {
   add_npm_states(registry);
   add_gem_states(registry);
   add_rsync_states(registry);
+  add_gpg_states(registry);
 }
 
 }  // namespace brine

@@ -77,7 +77,7 @@ def test_tar_options(site, options, names, uid):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"options": "--transform=s/a/b/"}, "tar option '--transform=s/a/b/'"),
+        ({"options": "--to-command=cat"}, "tar option '--to-command=cat'"),
         ({"options": "zP"}, "tar option '-P'"),
         ({"options": "z absent"}, "Not found in archive: absent"),
         ({"options": "--strip-components=1"}, "single top-level directory"),

@@ -191,3 +191,71 @@ def test_queries_agree_with_dpkg(site):
     assert site.call("pkg.latest_version", "demo-extra") == "1.1"
     assert site.call("pkg.owner", "/etc/demo-extra.conf") == "demo-extra"
     assert site.call("pkg.version_cmp", "1:1.0", "2.0", ignore_epoch=True) == -1
+
+
+@pytest.fixture
+def copying_source(repository):
+    """apt uses the files of a file: source where they lie, and caches only those of any other."""
+    sources = repository / "sources.list"
+    original = sources.read_text()
+    sources.write_text(original.replace("file:", "copy:"))
+    subprocess.run(["apt-get", "update"], check=True, capture_output=True)
+    yield
+    sources.write_text(original)
+    subprocess.run("apt-get clean; apt-get update", shell=True, check=True, capture_output=True)
+
+
+def test_downloads(site, copying_source):
+    preview, applied = site.converge("pkg.downloaded", "demo-app", version="1.9", install_recommends=False)
+    assert preview["comment"] == "The following packages would be downloaded: demo-app"
+    assert applied["comment"] == "Packages downloaded: demo-app"
+    site.converge("pkg.installed", "demo-extra", downloadonly=True)
+    cached = {name: list(versions) for name, versions in site.call("pkg.list_downloaded").items() if name in NAMES}
+    assert cached == {"demo-app": ["1.9"], "demo-lib": ["1:1.0"], "demo-extra": ["1.1"]}
+    assert query("demo-app") == query("demo-extra") == ""
+    assert site.state("pkg.downloaded", "demo-absent")["result"] is False
+
+
+def test_details_of_packages(site):
+    install("demo-extra")
+    assert site.call("pkg.file_dict", "demo-extra")["packages"] == {
+        "demo-extra": ["/.", "/etc", "/etc/demo-extra.conf"]
+    }
+    assert site.call("pkg.info_installed", "demo-extra")["demo-extra"]["packager"] == "nobody"
+    assert site.call("lowpkg.list_pkgs", "demo-*") == {"demo-extra": "1.1"}
+    assert site.call("pkg.show", "demo-lib", filter="maintainer") == {"demo-lib": {"1:1.0": {"Maintainer": "nobody"}}}
+    assert site.call("pkg.which", "/etc/demo-extra.conf") == "demo-extra"
+    assert site.call("pkg.parse_arch", "zsh:i386") == {"name": "zsh", "arch": "i386"}
+    changes = site.call("pkg.set_selections", selection={"hold": ["demo-extra"]})
+    assert changes == {"demo-extra": {"old": "install", "new": "hold"}}
+
+
+def test_aggregation_joins_only_what_may_run(site):
+    site.configure(state_aggregate=["pkg"])
+    results = site.apply("""
+        demo-lib: pkg.installed
+        guarded: {pkg.installed: [name: demo-app, onlyif: /bin/false]}
+        fails: test.fail_without_changes
+        blocked: {pkg.installed: [name: demo-app, require: [fails]]}
+        demo-extra: {pkg.installed: [version: '1.0']}
+    """)
+    assert results["demo-lib"]["changes"].keys() == {"demo-lib", "demo-extra"}
+    assert (results["demo-extra"]["result"], results["demo-extra"]["changes"]) == (True, {})
+    assert (query("demo-extra"), query("demo-app")) == ("1.0", "")
+
+
+def test_a_python_state_aggregates(site):
+    module = """
+        def said(name, words=()):
+            return {"name": name, "result": True, "comment": " ".join(words), "changes": {}}
+
+        def mod_aggregate(low, chunks, running):
+            others = [c for c in chunks if "__agg__" not in c and __utils__["state.gen_tag"](c) not in running]
+            for chunk in others:
+                chunk["__agg__"] = True
+            return {**low, "words": [chunk["name"] for chunk in others]}
+    """
+    site.write("salt/_states/chorus.py", module)
+    site.call("saltutil.sync_all")
+    results = site.apply("".join(f"{name}: {{chorus.said: [aggregate: {name != 'c'}]}}\n" for name in "abcde"))
+    assert [result["comment"] for result in results.values()] == ["b d e", "", "", "", ""]

@@ -173,3 +173,45 @@ def test_add_repo_key(site, signed):
     assert site.call("pkg.add_repo_key", text=signed.key_text["key_text"], **where) is True
     assert site.call("pkg.add_repo_key", text="not a key", **where) is False
     assert b"demo@example.test" in output("gpg", "--show-keys", site.out / "demo.gpg")
+
+
+def test_several_uris_suites_and_types(site):
+    arguments = {"uris": [URI, "file:/srv/other"], "suites": ["stable", "next"], "types": ["deb", "deb-src"]}
+    site.converge(
+        "pkgrepo.managed", LINE, file=PARTS / "demo.sources", trusted=True, refresh=False, clean_file=True, **arguments
+    )
+    assert [len(entries) for entries in site.call("pkg.list_repos").values()] == [4, 4]
+
+
+def test_consolidate(site):
+    LIST.write_text(f"deb [trusted=yes] {URI} stable contrib\n# Ours\ndeb [trusted=yes] {URI} stable extra\n")
+    site.converge("pkgrepo.managed", LINE, file=LIST, trusted=True, consolidate=True, refresh=False)
+    assert LIST.read_text() == f"deb [trusted=yes] {URI} stable contrib extra main\n# Ours\n"
+
+
+@pytest.mark.parametrize("aptkey", [True, False])
+def test_a_key_goes_with_its_repository(site, signed, aptkey):
+    line = f"deb [signed-by=/etc/apt/keyrings/demo.gpg] {URI} stable main"
+    site.state("pkgrepo.managed", line, file=LIST, **signed.key_text, aptkey=aptkey, refresh=False)
+    keyid = signed.keyid["keyid"][-16:]
+    assert site.call("pkg.get_repo_keys", aptkey=aptkey)[keyid]["uid"] == "demo@example.test"
+    assert site.converge("pkgrepo.absent", line, keyid=keyid, aptkey=aptkey)[1]["changes"]["keyid"] == keyid
+    assert keyid not in site.call("pkg.get_repo_keys", aptkey=aptkey)
+
+
+def test_ppas(site, signed, monkeypatch):
+    assert "cannot parse" in site.state("pkgrepo.managed", "x", ppa="ann/tools")["comment"]
+    site.configure(grains={"os": "Ubuntu", "oscodename": "noble"})
+    stanza = "Types: deb\nURIs: https://ppa.launchpadcontent.net/ann/tools/ubuntu/\nSuites: noble\nComponents: main\n"
+    site.write("bin/add-apt-repository", f"#!/bin/sh\nprintf '{stanza}' > {PARTS}/ann.sources\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{site.root}/bin:/usr/bin:/bin")
+    assert site.converge("pkgrepo.managed", "x", ppa="ann/tools", refresh=False)[1]["changes"] == {
+        "repo": "ppa:ann/tools"
+    }
+    assert [file.name for file in PARTS.iterdir()] == ["ann.sources"]
+    site.converge("pkgrepo.absent", "x", ppa="ann/tools")
+    site.converge("pkgrepo.managed", "ppa:ann/own", ppa_auth="me:pw", **signed.key_text, aptkey=False, refresh=False)
+    assert (PARTS / "ann-own-noble.list").read_text() == (
+        "deb [signed-by=/etc/apt/keyrings/ann-own.gpg] "
+        "https://me:pw@private-ppa.launchpadcontent.net/ann/own/ubuntu noble main\n"
+    )

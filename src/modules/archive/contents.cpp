@@ -1,8 +1,10 @@
 #include "modules/archive/contents.h"
 
 #include <fnmatch.h>
+#include <regex.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/error.h"
@@ -43,13 +45,61 @@ std::optional<std::string> common_folder(const std::vector<Entry>& entries) {
 
 }  // namespace
 
+std::string Transform::apply(const std::string& name) const {
+  regex_t compiled;
+  if (regcomp(&compiled, pattern.c_str(),
+              (contains(flags, "x") ? REG_EXTENDED : 0) | (contains(flags, "i") ? REG_ICASE : 0)) != 0)
+    fail(Fault::Invocation, "Invalid transform expression: {}", pattern);
+  const std::unique_ptr<regex_t, decltype(&regfree)> owner(&compiled, regfree);
+  std::array<regmatch_t, 10> groups{};
+  std::string result;
+  std::string_view rest = name;
+  for (int options = 0; regexec(&compiled, rest.data(), groups.size(), groups.data(), options) == 0;
+       options = REG_NOTBOL) {
+    const auto group = [&](size_t number) {
+      const regmatch_t& span = groups.at(number);
+      return span.rm_so < 0 ? "" : rest.substr(span.rm_so, span.rm_eo - span.rm_so);
+    };
+    result += rest.substr(0, groups[0].rm_so);
+    for (size_t i = 0; i < replacement.size(); ++i) {
+      const bool is_escaped = replacement[i] == '\\' && i + 1 < replacement.size();
+      const std::string_view letter(&replacement[is_escaped ? ++i : i], 1);
+      result += is_escaped && is_digits(letter) ? group(letter[0] - '0')
+                : !is_escaped && letter == "&"  ? group(0)
+                                                : letter;
+    }
+    rest.remove_prefix(groups[0].rm_eo);
+    if (!contains(flags, "g") || groups[0].rm_eo == 0) break;
+  }
+  return result.append(rest);
+}
+
+std::string Selection::link_target(std::string target) const {
+  for (const Transform& transform : transforms) {
+    if (!contains(transform.flags, "S")) target = transform.apply(target);
+  }
+  return target;
+}
+
+bool Selection::is_member(const std::string& name, const std::string& member) const {
+  return is_under(name, member) || (has_wildcards && fnmatch(member.c_str(), name.c_str(), FNM_LEADING_DIR) == 0);
+}
+
 std::string Selection::stripped(std::string_view name) const {
-  for (size_t i = 0; i < strip_components && !name.empty(); ++i) name = partition(trim_left(name, "/"), "/").after;
-  return std::string(name);
+  std::string renamed(name);
+  if (!transforms.empty()) {
+    renamed = trim_right(name, "/");
+    for (const Transform& transform : transforms) renamed = transform.apply(renamed);
+    if (name.ends_with('/') && !renamed.empty() && !renamed.ends_with('/')) renamed += '/';
+  }
+  std::string_view rest = renamed;
+  if (drops_folders) rest.remove_prefix(rest.rfind('/') + 1);
+  for (size_t i = 0; i < strip_components && !rest.empty(); ++i) rest = partition(trim_left(rest, "/"), "/").after;
+  return std::string(rest);
 }
 
 bool Selection::takes(const Entry& entry) const {
-  const auto names_it = [&](const std::string& member) { return is_under(entry.name, member); };
+  const auto names_it = [&](const std::string& member) { return is_member(entry.name, member); };
   const auto excludes_it = [&](const std::string& pattern) { return is_excluded_by(entry.name, pattern); };
   return (members.empty() || std::ranges::any_of(members, names_it)) && std::ranges::none_of(excluded, excludes_it) &&
          !stripped(entry.name).empty();
@@ -60,7 +110,7 @@ std::vector<Entry> read_entries(const Archive& archive, const Selection& selecti
   Strings unseen = selection.members;
   Reader reader(archive);
   while (std::optional<Entry> entry = reader.next()) {
-    std::erase_if(unseen, [&](const std::string& member) { return is_under(entry->name, member); });
+    std::erase_if(unseen, [&](const std::string& member) { return selection.is_member(entry->name, member); });
     if (!selection.takes(*entry)) continue;
     entry->name = selection.stripped(entry->name);
     entries.push_back(std::move(*entry));

@@ -8,6 +8,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "host/accounts.h"
+#include "host/effective_user.h"
 #include "host/files.h"
 #include "host/path.h"
 
@@ -43,6 +44,7 @@ class Extractor {
       return;
     }
     if (path == target_.root()) fail(Fault::Command, "The archive's entry '{}' is not a directory", entry.name);
+    if (options_.keeps_old_files && host::lstat_of(path)) return;
     // Renaming replaces an old link instead of writing through it, and never leaves half a file under the real name.
     const host::Descriptor folder = open_folder(path::dirname(path));
     try {
@@ -89,7 +91,7 @@ class Extractor {
   void create(const Entry& entry, Reader& reader, int folder, const std::string& path) {
     const char* const name = temporary_.c_str();
     if (entry.type == Entry::Type::Symlink) {
-      host::check(::symlinkat(entry.link_target.c_str(), folder, name), path);
+      host::check(::symlinkat(options_.selection.link_target(entry.link_target).c_str(), folder, name), path);
       if (!options_.keeps_owners) return;
       const auto [uid, gid] = owner_of(entry);
       host::check(::fchownat(folder, name, uid, gid, AT_SYMLINK_NOFOLLOW), path);
@@ -123,6 +125,7 @@ class Extractor {
 
   // A name that this machine knows wins over the number.
   std::pair<uid_t, gid_t> owner_of(const Entry& entry) {
+    if (!options_.names_owners) return {entry.uid, entry.gid};
     const auto [user, is_new_user] = users_.try_emplace(entry.user);
     if (is_new_user) user->second = host::user_named(entry.user);
     const auto [group, is_new_group] = groups_.try_emplace(entry.group);
@@ -176,6 +179,8 @@ Strings extract(const Archive& archive, const Target& target, const ExtractOptio
   Strings names;
   Extractor extractor(target, options);
   Reader reader(archive);
+  const host::EffectiveUser user(options.user);  // Only now, as the archive may be in a private cache.
+  host::make_directories(target.root());
   while (const std::optional<Entry> entry = reader.next()) {
     if (!options.selection.takes(*entry)) continue;
     extractor.write(*entry, reader);

@@ -1,6 +1,7 @@
 // Writes an archive's entries below a folder, and nowhere else.
 #pragma once
 
+#include "host/accounts.h"
 #include "modules/archive/contents.h"
 
 namespace brine::archives {
@@ -17,6 +18,9 @@ struct ExtractOptions {
   Modes modes = Modes::Default;
   bool keeps_owners = false;
   bool keeps_times = true;
+  bool names_owners = true;        // If not, only their numbers count.
+  bool keeps_old_files = false;    // What is there already stays.
+  std::optional<host::User> user;  // Who writes the files.
 };
 
 // The folder that is extracted to. It need not exist.
@@ -36,7 +40,7 @@ class Target {
 // Fails with Fault::Command for an entry that is never extracted, so that this is known before anything is written.
 void require_extractable(const Entry& entry);
 
-// The target must exist. Returns the names that the entries have in the archive.
+// Makes the target if need be. Returns the names that the entries have in the archive.
 Strings extract(const Archive& archive, const Target& target, const ExtractOptions& options);
 
 }  // namespace brine::archives

@@ -49,19 +49,31 @@ Value list(Context& context, const Args& args) {
   return Value::list_of(names);
 }
 
+Value is_encrypted(Context& context, const Args& args) {
+  const Archive archive{.path = fetch_archive(context, args), .format = Format::Zip};
+  const std::vector<Entry> entries = read_entries(archive, {});
+  if (args.flag("clean")) file::drop_download(context, archive.path);
+  return std::ranges::any_of(entries, &Entry::is_encrypted);
+}
+
+constexpr Param kName{"name", "The path or URL of the archive."};
+constexpr Param kClean{"clean=False", "Remove a download from the cache afterwards."};
+constexpr Param kFetching[] = {{"saltenv='base'", "The environment."},
+                               {"source_hash=None", "A cached download with this hash is not fetched again."},
+                               {"use_etag=False", "Ask the server whether a cached download is still current."}};
+
 constexpr FunctionDef kFunctions[] = {
     {"archive.list",
-     "The names in a tar or zip file.",
-     {{"name", "The path or URL of the archive."},
-      {"archive_format=None", "tar or zip. By default it is told from the name."},
+     "The names in a tar, zip or rar file.",
+     {kName,
+      {"archive_format=None", "tar, zip or rar. By default it is told from the name."},
       {"options=None", "A command that decompresses it. Brine tells the compression itself.", Support::NoEffect},
       {"strip_components=None", "How many leading folders to leave off each name."},
-      {"clean=False", "Remove a download from the cache afterwards."},
-      {"verbose=False", "Group the names into directories, files and links."},
-      {"saltenv='base'", "The environment."},
-      {"source_hash=None", "A cached download with this hash is not fetched again."},
-      {"use_etag=False", "Ask the server whether a cached download is still current."}},
-     list},
+      kClean,
+      {"verbose=False", "Group the names into directories, files and links."}},
+     list,
+     kFetching},
+    {"archive.is_encrypted", "Whether a zip file needs a password.", {kName, kClean}, is_encrypted, kFetching},
 };
 
 }  // namespace

@@ -3,11 +3,10 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include <clocale>
-
 #include "host/files.h"
 #include "host/library.h"
 #include "host/url.h"
+#include "modules/archive/utf8_scope.h"
 
 namespace brine::archives {
 namespace {
@@ -21,6 +20,8 @@ struct Api {
   BRINE_LOADED(library, archive_read_support_filter_all);
   BRINE_LOADED(library, archive_read_support_format_tar);
   BRINE_LOADED(library, archive_read_support_format_zip_seekable);
+  BRINE_LOADED(library, archive_read_support_format_rar);
+  BRINE_LOADED(library, archive_read_support_format_rar5);
   BRINE_LOADED(library, archive_read_add_passphrase);
   BRINE_LOADED(library, archive_read_open_filename);
   BRINE_LOADED(library, archive_read_next_header);
@@ -33,23 +34,6 @@ struct Api {
   BRINE_LOADED(library, archive_entry_gname);
   BRINE_LOADED(library, archive_entry_stat);
   BRINE_LOADED(library, archive_entry_is_encrypted);
-};
-
-// libarchive converts names to the thread's character set, and loses those that do not fit it.
-class Utf8Scope {
- public:
-  Utf8Scope() : previous_(uselocale(utf8())) {}
-  Utf8Scope(const Utf8Scope&) = delete;
-  Utf8Scope& operator=(const Utf8Scope&) = delete;
-  ~Utf8Scope() { uselocale(previous_); }
-
- private:
-  static locale_t utf8() {
-    static auto* const locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    return locale;
-  }
-
-  locale_t previous_;
 };
 
 std::string text_of(const char* text) { return text ? text : ""; }
@@ -78,7 +62,7 @@ std::optional<std::string> guess_format(std::string_view source) {
 std::optional<Format> format_named(std::string_view name) {
   if (name == "tar") return Format::Tar;
   if (name == "zip") return Format::Zip;
-  if (name == "rar") fail(Fault::Unsupported, "Brine does not support rar archives");
+  if (name == "rar") return Format::Rar;
   return std::nullopt;
 }
 
@@ -99,6 +83,9 @@ Reader::Reader(const Archive& archive) : state_(std::make_unique<State>()) {
   if (archive.format == Format::Tar) {
     state_->archive_read_support_filter_all(handle);
     state_->archive_read_support_format_tar(handle);
+  } else if (archive.format == Format::Rar) {
+    state_->archive_read_support_format_rar(handle);
+    state_->archive_read_support_format_rar5(handle);
   } else {
     state_->archive_read_support_format_zip_seekable(handle);
   }

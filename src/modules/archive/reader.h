@@ -1,4 +1,4 @@
-// Reads the entries of a tar or zip file, in one pass.
+// Reads the entries of a tar, zip or rar file, in one pass.
 #pragma once
 
 #include <sys/types.h>
@@ -10,11 +10,11 @@
 
 namespace brine::archives {
 
-enum class Format { Tar, Zip };
+enum class Format { Tar, Zip, Rar };
 
 // "tar", "zip" or "rar", by the ending of a source's path.
 std::optional<std::string> guess_format(std::string_view source);
-// Nullopt for a name that Salt does not know either. Fails with Fault::Unsupported for "rar".
+// Nullopt for a name that Salt does not know either.
 std::optional<Format> format_named(std::string_view name);
 
 struct Archive {

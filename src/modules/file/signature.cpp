@@ -9,12 +9,13 @@
 #include "host/url.h"
 #include "modules/file/arguments.h"
 #include "modules/file/fetch.h"
+#include "modules/gpg/listing.h"
 #include "value/order.h"
 
 namespace brine::file {
 namespace {
 
-// The fingerprints of the primary keys behind the good signatures. An expired or revoked key gives no GOODSIG.
+// The fingerprints of the primary keys behind the good signatures.
 void add_gpg_signers(std::set<std::string>& found, const Strings& files, const Signers& signers) {
   // Batch mode keeps gpg from taking a lone file for the detached signature of its neighbour. It also stops at the
   // first bad signature, so it is used only where that can happen.
@@ -24,12 +25,8 @@ void add_gpg_signers(std::set<std::string>& found, const Strings& files, const S
   argv.insert(argv.end(), {"--verify", "--"});
   argv.insert(argv.end(), files.begin(), files.end());
   const host::Finished done = host::run({.argv = argv});
-  bool is_good = false;
-  for (const std::string_view line : split_lines(done.out)) {
-    const Views words = split_words(line);
-    if (words.size() < 2) continue;
-    if (words[1] == "VALIDSIG" && is_good) found.emplace(words.back());
-    if (words[1] == "NEWSIG" || words[1] == "GOODSIG") is_good = words[1] == "GOODSIG";
+  for (const gpg::Signature& signature : gpg::parse_signatures(done.out)) {
+    if (signature.is_good()) found.insert(signature.fingerprint);
   }
 }
 
@@ -76,18 +73,6 @@ std::set<std::string> find_signers(const std::string& path, const Strings& detac
   return found;
 }
 
-std::optional<std::string> objection(const std::set<std::string>& found, const Signers& signers) {
-  const auto has_signed = [&](const std::string& key) { return found.contains(key); };
-  if (!signers.any.empty() && std::none_of(signers.any.begin(), signers.any.end(), has_signed)) {
-    return "None of the public keys listed in signed_by_any provided a valid signature";
-  }
-  const auto missing = std::find_if_not(signers.all.begin(), signers.all.end(), has_signed);
-  if (missing != signers.all.end()) {
-    return fmt::format("Public key {} has not provided a valid signature, but was listed in signed_by_all", *missing);
-  }
-  return found.empty() ? std::optional("The signature could not be verified.") : std::nullopt;
-}
-
 }  // namespace
 
 Signers::Signers(const Args& args)
@@ -109,7 +94,7 @@ void verify_signature(Context& context, const std::string& path, const Value& si
       fail(Fault::Command, "Detached signature file {} not found", redact_url(source));
     files.push_back(file.value_or(source));
   }
-  const std::optional<std::string> why = objection(find_signers(path, files, signers), signers);
+  const std::optional<std::string> why = gpg::objection(find_signers(path, files, signers), signers.any, signers.all);
   if (!why) return;
   files.push_back(path);
   for (const std::string& file : files) drop_download(context, file);

@@ -25,17 +25,15 @@ bool has_any_option(const Args& args, const Strings& options) {
 }
 
 // What a subcommand prints, given `opts` and then its operands.
-Value output_of(Context& context, const Args& args, Strings subcommand, const Strings& operands = {},
+Value output_of(Context& context, const Args& args, Strings subcommand, const Strings& rest = {},
                 Streams streams = Streams::Apart) {
-  return in_cwd(context, args).connect(with_options(args, std::move(subcommand)) + operands, streams).out;
+  return in_cwd(context, args).connect(with_options(args, std::move(subcommand)) + rest, streams).out;
 }
 
 Value lines_of(const ToolOutput& done) { return Value::list_of(split_lines(done.out)); }
 
 Strings operands_in(const Args& args, std::string_view parameter) {
-  Strings words = comma_list(args[parameter]);
-  for (std::string& word : words) word = operand(parameter, word);
-  return words;
+  return operands(parameter, comma_list(args[parameter]));
 }
 
 Value add(Context& context, const Args& args) {

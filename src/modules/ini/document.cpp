@@ -31,12 +31,13 @@ Dict sections_in(const Args& args) {
 }
 
 Document::Document(const Args& args, std::string_view path_parameter)
-    : path_(args.text(path_parameter)),
-      separator_(trim(one_line("separator", args.text("separator")))),
-      encoding_(args.optional_text("encoding")),
-      is_tight_(args.keywords().get("no_spaces").truthy()) {
+    : Document(args.text(path_parameter), {std::string(trim(one_line("separator", args.text("separator")))),
+                                           args.optional_text("encoding"), args.keywords().get("no_spaces").truthy()}) {
+}
+
+Document::Document(std::string path, Format format) : path_(std::move(path)), format_(std::move(format)) {
   if (!host::exists(path_)) return;
-  original_ = encoding_ ? charset::decode(host::read_file(path_), *encoding_) : host::read_file(path_);
+  original_ = format_.encoding ? charset::decode(host::read_file(path_), *format_.encoding) : host::read_file(path_);
   if (original_.starts_with(kByteOrderMark)) byte_order_mark_ = kByteOrderMark;
   if (contains(original_, "\r\n")) newline_ = "\r\n";
   parse(std::string_view(original_).substr(byte_order_mark_.size()));
@@ -44,9 +45,9 @@ Document::Document(const Args& args, std::string_view path_parameter)
 
 std::optional<std::pair<std::string_view, std::string_view>> Document::option_on(std::string_view line) const {
   line = trim(line);
-  const size_t cut = separator_.empty() ? line.find_first_of(" \t") : line.find(separator_, 1);
+  const size_t cut = format_.separator.empty() ? line.find_first_of(" \t") : line.find(format_.separator, 1);
   if (cut == std::string_view::npos) return std::nullopt;
-  return std::pair(trim(line.substr(0, cut)), trim(line.substr(cut + separator_.size())));
+  return std::pair(trim(line.substr(0, cut)), trim(line.substr(cut + format_.separator.size())));
 }
 
 void Document::parse(std::string_view text) {
@@ -95,6 +96,13 @@ std::optional<Dict> Document::options_in(const Section& section) const {
   return options;
 }
 
+// Before the blank lines that part it from the next.
+size_t Document::end_of(const Section& section) const {
+  size_t end = lines_.size();
+  while (end > 0 && (lines_[end - 1].section != section || lines_[end - 1].kind == Line::Kind::Blank)) --end;
+  return end;
+}
+
 void Document::insert(size_t position, Line line) {
   if (position > 0 && !lines_[position - 1].text.ends_with('\n')) lines_[position - 1].text += newline_;
   lines_.insert(lines_.begin() + static_cast<ptrdiff_t>(position), std::move(line));
@@ -104,12 +112,9 @@ Value Document::set(const Section& section, const std::string& key, const std::s
   const std::string body(trim(value));
   check_continuation(one_line("sections", key), body);
   Line *current = nullptr, *commented = nullptr;
-  size_t end = 0;
   std::string indent;
-  for (size_t i = 0; i < lines_.size(); ++i) {
-    Line& line = lines_[i];
-    if (line.section != section || line.kind == Line::Kind::Blank) continue;
-    end = i + 1;
+  for (Line& line : lines_) {
+    if (line.section != section) continue;
     if (line.kind == Line::Kind::Option && !current) indent = line.text.substr(0, indent_of(line.text));
     if (line.kind == Line::Kind::Option && line.key == key) current = &line;
     const auto disabled = line.text.starts_with('#') ? option_on(trim_left(line.text, "#")) : std::nullopt;
@@ -117,12 +122,14 @@ Value Document::set(const Section& section, const std::string& key, const std::s
   }
   if (current && current->value == body) return {};
   const Dict change{{"before", current ? Value(current->value) : Value()}, {"after", value}};
-  const std::string glue = separator_.empty() ? " " : is_tight_ ? separator_ : " " + separator_ + " ";
+  const std::string glue = format_.separator.empty() ? " "
+                           : format_.is_tight        ? format_.separator
+                                                     : " " + format_.separator + " ";
   Line line{indent + key + glue + replace_all(body, "\n", newline_) + newline_, section, Line::Kind::Option, key, body};
   if (Line* place = current ? current : commented) {
     *place = std::move(line);
   } else {
-    insert(end, std::move(line));
+    insert(end_of(section), std::move(line));
   }
   return change;
 }
@@ -168,6 +175,21 @@ Value Document::remove_section(const std::string& name) {
   return old;
 }
 
+Strings Document::comments_in(const std::string& section) const {
+  Strings comments;
+  for (const Line& line : lines_) {
+    if (line.section == section && line.text.starts_with('#')) comments.emplace_back(trim(line.text, "# \t\r\n"));
+  }
+  return comments;
+}
+
+void Document::set_comments(const std::string& section, const Strings& comments) {
+  if (comments == comments_in(section)) return;
+  std::erase_if(lines_, [&](const Line& line) { return line.section == section && line.text.starts_with('#'); });
+  for (const std::string& comment : comments)
+    insert(end_of(section), {"# " + one_line("comments", comment) + newline_, section});
+}
+
 std::string Document::text() const {
   std::string all = byte_order_mark_;
   for (const Line& line : lines_) all += line.text;
@@ -177,7 +199,8 @@ std::string Document::text() const {
 void Document::save() const {
   const std::string edited = text();
   try {
-    if (edited != original_) host::write_file(path_, encoding_ ? charset::encode(edited, *encoding_) : edited);
+    if (edited != original_)
+      host::write_file(path_, format_.encoding ? charset::encode(edited, *format_.encoding) : edited);
   } catch (const Error& error) {
     fail(Fault::Command, "Unable to write file '{}'. Exception: {}", path_, error.message());
   }

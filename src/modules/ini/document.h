@@ -10,7 +10,15 @@ class Document {
   // None stands for the options before the first heading.
   using Section = std::optional<std::string>;
 
-  // With the arguments `separator`, `encoding` and, where there is one, `no_spaces`. A missing file is an empty one.
+  struct Format {
+    std::string separator;  // Empty for any space.
+    std::optional<std::string> encoding;
+    bool is_tight = false;  // No spaces are written around the separator.
+  };
+
+  // A missing file is an empty one.
+  explicit Document(std::string path, Format format = {"=", std::nullopt, true});
+  // With the arguments `separator`, `encoding` and, where there is one, `no_spaces`.
   Document(const Args& args, std::string_view path_parameter);
 
   // The options before the first heading, then a dict for each section. Of repeated options, the last counts.
@@ -23,6 +31,10 @@ class Document {
   // Return what was there, or None.
   Value remove(const Section& section, const std::string& key);
   Value remove_section(const std::string& name);
+
+  // The comments below a section's heading, without their marks. Setting them puts them at its end.
+  Strings comments_in(const std::string& section) const;
+  void set_comments(const std::string& section, const Strings& comments);
 
   // Writes only if something has changed.
   void save() const;
@@ -39,12 +51,13 @@ class Document {
   std::optional<std::pair<std::string_view, std::string_view>> option_on(std::string_view line) const;
   // Returns the change, or None.
   Value set(const Section& section, const std::string& key, const std::string& value);
+  size_t end_of(const Section& section) const;
   void insert(size_t position, Line line);
   std::string text() const;
 
-  std::string path_, separator_, original_, newline_ = "\n", byte_order_mark_;
-  std::optional<std::string> encoding_;
-  bool is_tight_;
+  std::string path_;
+  Format format_;
+  std::string original_, newline_ = "\n", byte_order_mark_;
   std::vector<Line> lines_;
 };
 

@@ -1,11 +1,12 @@
 #include "modules/pkg/apt_keys.h"
 
-#include <cstdlib>
+#include <algorithm>
 
 #include "base/digest.h"
 #include "base/error.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/temporary_folder.h"
 #include "modules/tool.h"
 
 namespace brine::apt {
@@ -38,33 +39,26 @@ bool starts_with_public_key(std::string_view packets) {
 
 void must_run(Context& context, host::Command command) {
   const host::Finished done = run_tool(context, std::move(command));
-  if (done.status != 0) fail(Fault::Command, "Error: failed to add key: {}", done.err);
+  if (done.status != 0) fail(Fault::Command, "Error: failed to change the keyring: {}", done.err);
 }
 
 // A home for gpg, so that root's own keys and settings play no part.
 class GpgHome {
  public:
-  GpgHome() {
-    if (!::mkdtemp(path_.data())) fail_errno(path_);
-  }
-  GpgHome(const GpgHome&) = delete;
-  GpgHome& operator=(const GpgHome&) = delete;
-  ~GpgHome() {
-    try {
-      host::remove_all(path_);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it holds only public keys.
-    }
-  }
-
-  std::string file(std::string_view name) const { return path::join(path_, name); }
+  std::string file(std::string_view name) const { return path::join(folder_.path(), name); }
   host::Command gpg(Strings words) const {
-    words.insert(words.begin(), {"gpg", "--batch", "--homedir", path_});
+    words.insert(words.begin(), {"gpg", "--batch", "--homedir", folder_.path()});
     return {std::move(words)};
   }
 
  private:
-  std::string path_ = "/tmp/brine-gpg-XXXXXX";
+  host::TemporaryFolder folder_;
 };
+
+void export_keys(Context& context, const GpgHome& home, const std::string& keyring) {
+  must_run(context, home.gpg({"--armor", "--output", home.file("exported"), "--export"}));
+  install_key(context, host::read_file(home.file("exported")), keyring);
+}
 
 }  // namespace
 
@@ -100,8 +94,31 @@ void receive_key(Context& context, const std::string& id, const std::string& ser
     if (ask_tool(home.gpg({"--list-keys", id})).status == 0) return;
   }
   must_run(context, home.gpg({"--keyserver", server, "--recv-keys", id}));
-  must_run(context, home.gpg({"--armor", "--output", home.file("exported"), "--export"}));
-  install_key(context, host::read_file(home.file("exported")), keyring);
+  export_keys(context, home, keyring);
+}
+
+std::vector<gpg::Key> keys_in(const std::string& keyring) {
+  if (keyring.empty())
+    return gpg::parse_keys(ask_tool({{"apt-key", "adv", "--batch", "--list-keys", "--with-colons"}}).out);
+  const GpgHome home;
+  return gpg::parse_keys(ask_tool(home.gpg({"--no-autostart", "--with-colons", "--show-keys", keyring})).out);
+}
+
+bool remove_key(Context& context, const std::string& id, const std::string& keyring) {
+  const std::vector<gpg::Key> keys = keys_in(keyring);
+  const auto key = std::ranges::find_if(keys, [&](const gpg::Key& each) { return each.is_named(id); });
+  if (key == keys.end()) return false;
+  if (keyring.empty()) {
+    must_run(context, {{"apt-key", "del", key->fingerprint}});
+  } else if (keys.size() == 1) {
+    host::remove_all(keyring);
+  } else {
+    const GpgHome home;
+    must_run(context, home.gpg({"--no-autostart", "--import", keyring}));
+    must_run(context, home.gpg({"--no-autostart", "--yes", "--delete-keys", key->fingerprint}));
+    export_keys(context, home, keyring);
+  }
+  return true;
 }
 
 }  // namespace brine::apt

@@ -1,17 +1,24 @@
 // What pkg.mod_repo and the pkgrepo states share.
 #pragma once
 
+#include "func/context.h"
 #include "func/params.h"
 #include "modules/pkg/apt_sources.h"
 
 namespace brine::apt {
 
-// The entry that an argument spells. Rejects anything else.
-Source named_source(const Args& args, std::string_view parameter);
-// That entry, as changed by kRepoOptions. Rejects options that contradict each other.
-Source wanted_source(const Args& args, std::string_view parameter);
-// The entry that is to become the wanted one, or null.
-const Source* current_source(const SourceLists& lists, const Source& named, const Source& wanted);
+// The entry that a line of sources.list, or ppa:OWNER/NAME, stands for. Rejects anything else.
+Source named_source(const Context& context, const Args& args, const std::string& text);
+// That entry as changed by kRepoOptions, once for each type, URI and suite. Rejects options that contradict each other.
+std::vector<Source> wanted_sources(const Context& context, const Args& args, const std::string& text);
+// The entry that is to become the wanted one, or null. The wanted one takes from it what is to be kept.
+const Source* prepare_replacement(const SourceLists& lists, const Args& args, const std::optional<Source>& named,
+                                  Source& wanted);
+
+inline constexpr Param kAptKey{"aptkey=True",
+                               "Use apt-key, if there is one. Otherwise each key is in a keyring of its own."};
+inline constexpr Param kKeyDir{"keydir=None", "The folder of the keyrings. By default, /etc/apt/keyrings."};
+inline constexpr Param kBaseDir{"basedir=None", "For dnf: the folders of the *.repo files."};
 
 inline constexpr Param kRepoOptions[] = {
     {"file=None", "The list to keep it in. One that ends in .sources is in the deb822 format."},
@@ -28,17 +35,17 @@ inline constexpr Param kRepoOptions[] = {
     {"key_text=None", "The signing key itself, armoured."},
     {"keyid=None", "The ID of a signing key, or a list of them, to get from `keyserver`."},
     {"keyserver=None", "The server to ask for `keyid`."},
-    {"aptkey=True", "Give the key to apt-key, if there is one. Otherwise it goes to the signed-by keyring."},
-    {"refresh=True", "Refresh the package lists after a change."},
-    {"refresh_db=None", "An older name for `refresh`."},
-    {"consolidate=False", "Merge duplicate entries.", Support::Refused},
-    {"ppa_auth=None", "The credentials for a private PPA.", Support::Refused},
-    {"uri=None", "The URI, instead of that in the entry.", Support::Refused},
-    {"uris=None", "Several URIs for a deb822 stanza.", Support::Refused},
-    {"suites=None", "Several suites for a deb822 stanza.", Support::Refused},
-    {"types=None", "Several types for a deb822 stanza.", Support::Refused},
-    {"humanname=None", "Not for apt.", Support::NoEffect},
-    {"gpgcheck=None", "Not for apt.", Support::NoEffect},
-    {"gpgkey=None", "Not for apt.", Support::NoEffect}};
+    kAptKey,
+    {"refresh=True", "For apt: refresh the package lists after a change. For zypper: do so before each use."},
+    {"refresh_db=None", "For apt: an older name for `refresh`."},
+    {"consolidate=False", "Merge entries that differ only in their components, whenever one is written."},
+    {"ppa_auth=None", "The user:password for a private PPA."},
+    {"uri=None", "The URI, instead of that in the entry."},
+    {"uris=None", "Several URIs."},
+    {"suites=None", "Several suites."},
+    {"types=None", "Several types: deb and deb-src."},
+    {"humanname=None", "For dnf and zypper: its description."},
+    {"gpgcheck=None", "For dnf and zypper: whether packages must be signed."},
+    {"gpgkey=None", "For dnf and zypper: the URLs of its keys."}};
 
 }  // namespace brine::apt

@@ -1,6 +1,7 @@
 #include "modules/pkg/apt_sources.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "host/files.h"
@@ -100,18 +101,7 @@ std::vector<Source> parse_stanza(std::string_view stanza) {
     if (line.starts_with('#')) comments.push_back(line.substr(1));
   }
   source.comment = join(comments, "\n");
-  std::vector<Source> sources;
-  for (const std::string& uri : uris) {
-    for (const std::string& suite : suites) {
-      for (const std::string& type : types) {
-        Source& added = sources.emplace_back(source);
-        added.type = type;
-        added.uri = uri;
-        added.dist = suite;
-      }
-    }
-  }
-  return sources;
+  return combinations(source, types, uris, suites);
 }
 
 std::string stanza_of(const Source& source) {
@@ -141,6 +131,28 @@ Strings stanzas_in(std::string_view text) {
 }
 
 }  // namespace
+
+std::vector<Source> combinations(const Source& source, const Strings& types, const Strings& uris,
+                                 const Strings& suites) {
+  std::vector<Source> sources;
+  for (const std::string& uri : uris) {
+    for (const std::string& suite : suites) {
+      for (const std::string& type : types) {
+        Source& added = sources.emplace_back(source);
+        added.type = type;
+        added.uri = uri;
+        added.dist = suite;
+      }
+    }
+  }
+  return sources;
+}
+
+void Source::add_components(const Strings& more) {
+  for (const std::string& component : more) {
+    if (std::ranges::count(comps, component) == 0) comps.push_back(component);
+  }
+}
 
 std::optional<Source> Source::parse(std::string_view line) {
   Source source;
@@ -326,6 +338,32 @@ Strings SourceLists::remove(const Source& unwanted) {
     if (file.edited) touched.push_back(file.path);
   }
   return touched;
+}
+
+void SourceLists::consolidate() {
+  struct Place {
+    File* file;
+    Block* block;
+    size_t index;
+  };
+  std::map<std::string, Place> firsts;
+  for (File& file : files_) {
+    for (Block& block : file.blocks) {
+      for (Source& source : std::exchange(block.sources, {})) {
+        Source bare = source;
+        bare.comps.clear();
+        bare.comment.clear();
+        const auto [first, is_new] = firsts.try_emplace(bare.line(), Place{&file, &block, block.sources.size()});
+        if (is_new || source.disabled) {
+          block.sources.push_back(std::move(source));
+          continue;
+        }
+        const Place& place = first->second;
+        place.block->sources[place.index].add_components(source.comps);
+        file.edited = block.edited = place.file->edited = place.block->edited = true;
+      }
+    }
+  }
 }
 
 std::string SourceLists::File::text() const {

@@ -23,6 +23,7 @@ struct Source {
   // Keeps what an entry that stays in its file has, and this one is silent on: its comment, and in deb822 any fields
   // besides those for architectures and trust.
   void inherit_from(const Source& old);
+  void add_components(const Strings& more);
   Strings architectures() const;
   std::string line() const;
   // As pkg.get_repo gives it.
@@ -34,6 +35,10 @@ struct Source {
   // Whether it means the same to apt.
   bool is_equivalent(const Source& other) const;
 };
+
+// A copy of the entry for each combination.
+std::vector<Source> combinations(const Source& source, const Strings& types, const Strings& uris,
+                                 const Strings& suites);
 
 // Every list, as it is on disk. Only the lines and stanzas that are edited are written anew.
 class SourceLists {
@@ -51,6 +56,8 @@ class SourceLists {
   void clear(const std::string& path);
   // Takes the components out of each entry that has them. Returns the files that this touches.
   Strings remove(const Source& unwanted);
+  // Of entries that differ only in their components, the first takes those of the others, which go.
+  void consolidate();
   // A file in sources.list.d that is left without entries is deleted.
   void save() const;
 

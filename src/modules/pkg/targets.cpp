@@ -73,7 +73,9 @@ Targets normalized(Context& context, Targets targets) {
   Targets distinct;
   std::set<std::string> seen;
   for (Target& target : targets) {
-    if (contains(target.name, ":")) target.name = str(context.call("pkg.normalize_name", {target.name}));
+    const bool may_have_architecture = target.name.find_first_of(":.") != std::string::npos;
+    if (may_have_architecture && context.has_function("pkg.normalize_name"))
+      target.name = str(context.call("pkg.normalize_name", {target.name}));
     if (seen.insert(target.name).second) distinct.push_back(std::move(target));
   }
   return distinct;
@@ -86,6 +88,16 @@ bool meets(Context& context, std::string_view version, std::string_view conditio
   return std::all_of(all.begin(), all.end(), [&](std::string_view condition) {
     return meets_condition(context, version, trim(condition), each);
   });
+}
+
+Dict repository_options(const Args& args) {
+  const Dict given = args.keywords();
+  Dict options;
+  for (const char* name : {"fromrepo", "cache_valid_time", "enablerepo", "disablerepo", "disableexcludes", "setopt",
+                           "ignore_repo_failure"}) {
+    if (given.get(name).truthy()) options.set(name, given.at(name));
+  }
+  return options;
 }
 
 Dict changes_between(const Dict& before, const Dict& after) {

@@ -45,11 +45,19 @@ struct RefreshStatus {
   bool is_due = false;
 };
 
-inline constexpr Param kFromRepo{"fromrepo=None", "The release to prefer, as for apt-get -t."};
+// Those of the arguments that say which repositories to use and how fresh they must be, as keywords for another call.
+Dict repository_options(const Args& args);
+
+inline constexpr Param kFromRepo{"fromrepo=None",
+                                 "For apt, the release to prefer. For dnf and zypper, the repository."};
 inline constexpr Param kSkipVerify{"skip_verify=False", "Allow packages that are not signed."};
-inline constexpr Param kDebconf{"debconf=None", "A file of debconf selections to load first."};
+inline constexpr Param kDebconf{"debconf=None", "For apt: a file of debconf selections to load first."};
 inline constexpr Param kCacheValidTime{"cache_valid_time=0",
-                                       "Skip a refresh if the lists are younger than this many seconds."};
+                                       "For apt: skip a refresh if the lists are younger than this many seconds."};
+inline constexpr Param kDownloadOnly{"downloadonly=False", "Download the packages without installing them."};
+inline constexpr Param kUpdateHolds{"update_holds=False", "Update held packages that are named. apt always does."};
+inline constexpr Param kNormalize{"normalize=True", "A name may always have its architecture.", Support::NoEffect};
+inline constexpr Param kRoot{"root=None", "Work on the system below this folder.", Support::Refused};
 
 // Options of pkg.install that the states pass on.
 inline constexpr Param kInstallOptions[] = {
@@ -57,16 +65,24 @@ inline constexpr Param kInstallOptions[] = {
     {"repo=None", "An older name for `fromrepo`."},
     kSkipVerify,
     kDebconf,
-    {"install_recommends=None", "Whether to install recommended packages. By default, as apt is configured."},
-    {"only_upgrade=False", "Do not install what is not installed already."},
-    {"force_conf_new=False", "Replace changed configuration files with the package's."},
-    {"force_yes=False", "Pass --force-yes to apt-get."},
+    {"install_recommends=None", "Whether to install recommended packages. By default, as the manager is configured."},
+    {"only_upgrade=False", "For apt: do not install what is not installed already."},
+    {"force_conf_new=False", "For apt: replace changed configuration files with the package's."},
+    {"force_yes=False", "For apt: pass --force-yes."},
     kCacheValidTime,
     {"env=None", "Variables for the package manager."},
     {"timeout=None", "Kill the package manager after this many seconds."},
     {"verify_ssl=True", "Check the certificates of https:// sources."},
-    {"resolve_capabilities=False", "Not for apt.", Support::NoEffect},
-    {"enablerepo=None", "Not for apt.", Support::NoEffect},
-    {"disablerepo=None", "Not for apt.", Support::NoEffect}};
+    kUpdateHolds,
+    {"enablerepo=None", "For dnf: repositories to use although they are disabled."},
+    {"disablerepo=None", "For dnf: repositories to leave out."},
+    {"disableexcludes=None", "For dnf: whose excludes to disregard, as `main`, `all` or a repository."},
+    {"setopt=None", "For dnf: settings, each as `name=value`."},
+    {"resolve_capabilities=False", "For zypper: let a name stand for the one package that provides it."},
+    {"no_recommends=False", "For zypper: leave recommended packages out."},
+    {"novendorchange=False", "For zypper: keep each package's vendor."},
+    {"ignore_repo_failure=False", "For zypper: go on if a repository cannot be read."},
+    {"sysupgrade=None", "For pacman: upgrade everything too. By default, after a refresh."},
+    kRoot};
 
 }  // namespace brine::pkg

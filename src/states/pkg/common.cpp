@@ -5,6 +5,23 @@
 
 namespace brine::pkg {
 
+Targets wanted_targets(Context& context, const Args& args) {
+  Targets targets = named_targets(context, args);
+  if (args.flag("resolve_capabilities") && context.has_function("pkg.resolve_capabilities"))
+    targets =
+        parse_pkgs(context.call("pkg.resolve_capabilities", {as_items(targets)}, {{"resolve_capabilities", true}}));
+  return normalized(context, std::move(targets));
+}
+
+List as_items(const Targets& targets) {
+  List items;
+  for (const Target& target : targets) {
+    const std::string& detail = target.source.empty() ? target.version : target.source;
+    items.emplace_back(Dict{{target.name, detail.empty() ? Value() : detail}});
+  }
+  return items;
+}
+
 Strings names_of(const Targets& targets) {
   Strings names;
   for (const Target& target : targets) names.push_back(target.name);
@@ -25,8 +42,13 @@ Strings versions_installed(Context& context, const std::string& name) {
 
 Dict held_packages(Context& context) {
   Dict held;
-  const Value selections = context.call("pkg.get_selections", {}, {{"state", "hold"}});
-  for (const Value& name : listify(selections.as_dict().get("hold"))) held.set(name, true);
+  Value names;
+  if (context.has_function("pkg.list_holds")) {
+    names = context.call("pkg.list_holds", {}, {{"full", false}});
+  } else if (context.has_function("pkg.get_selections")) {
+    names = context.call("pkg.get_selections", {}, {{"state", "hold"}}).as_dict().get("hold");
+  }
+  for (const Value& name : listify(names)) held.set(name, true);
   return held;
 }
 
@@ -38,9 +60,9 @@ bool wants_refresh(Context& context, const Args& args) {
 
 Dict newer_versions(Context& context, const Args& args, const Strings& names, bool refresh) {
   if (names.empty()) return {};
-  const Value versions = context.call(
-      "pkg.latest_version", List(names.begin(), names.end()),
-      {{"refresh", refresh}, {"fromrepo", args["fromrepo"]}, {"cache_valid_time", args["cache_valid_time"]}});
+  Dict keywords = repository_options(args);
+  keywords.set("refresh", refresh);
+  const Value versions = context.call("pkg.latest_version", List(names.begin(), names.end()), std::move(keywords));
   return versions.is_dict() ? versions.as_dict() : Dict{{names[0], versions}};
 }
 

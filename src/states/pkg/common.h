@@ -13,7 +13,17 @@ Plan plan_removed(Context& context, const Args& args);
 Plan plan_purged(Context& context, const Args& args);
 Plan plan_held(Context& context, const Args& args);
 Plan plan_unheld(Context& context, const Args& args);
+Plan plan_downloaded(Context& context, const Args& args);
+Plan plan_patch_installed(Context& context, const Args& args);
+Plan plan_patch_downloaded(Context& context, const Args& args);
+Plan plan_group_installed(Context& context, const Args& args);
+// Also for pkg.installed with `downloadonly`.
+Plan plan_download_of(Context& context, const Args& args, const Targets& targets, bool refresh);
 
+// From `pkgs`, or else from `name` and `version`, by the names that the package manager lists them under.
+Targets wanted_targets(Context& context, const Args& args);
+// As `pkgs` or `sources` has them.
+List as_items(const Targets& targets);
 inline bool lists_no_packages(const Args& args) { return args["pkgs"].is_list() && !args.flag("pkgs"); }
 Strings names_of(const Targets& targets);
 Strings sorted_names(const Dict& packages);

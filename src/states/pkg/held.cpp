@@ -37,6 +37,7 @@ Strings listed_names(Context& context, const Args& args) {
 }  // namespace
 
 Plan plan_held(Context& context, const Args& args) {
+  if (!context.has_function("pkg.hold")) return failed("Hold operation is not implemented for this platform");
   if (lists_no_packages(args) && !args.flag("replace")) return ok("No packages to be held provided");
   Dict others = held_packages(context);
   Strings to_hold;

@@ -3,6 +3,8 @@
 
 #include "base/log.h"
 #include "modules/arguments.h"
+#include "modules/words.h"
+#include "output/output.h"
 #include "states/pkg/common.h"
 #include "value/order.h"
 
@@ -12,6 +14,7 @@ namespace {
 // The wanted packages, sorted by what they need.
 struct Work {
   Targets install, reinstall, satisfied;
+  Dict altered;     // What pkg.verify says of each package that is to be reinstalled for that reason.
   Strings unpurge;  // Installed, but selected to be purged.
   Strings rehold;   // Held or not, against `hold`.
   bool refresh = false;
@@ -25,6 +28,23 @@ bool is_met(Context& context, const Args& args, const Target& target, const Stri
   rules.allow_updates = args.flag("allow_updates") && target.source.empty();
   return std::any_of(installed.begin(), installed.end(),
                      [&](const std::string& version) { return meets(context, version, target.version, rules); });
+}
+
+// Where there are no holds, `hold: False` is met as it stands.
+bool heeds_hold(Context& context, const Args& args) {
+  return args.flag("hold") || (args.given("hold") && context.has_function("pkg.unhold"));
+}
+
+bool verifies(const Args& args) { return args["pkg_verify"].is_true() || args["pkg_verify"].is_list(); }
+
+Value altered_files(Context& context, const Args& args, const std::string& name) {
+  if (!verifies(args)) return {};
+  return context.call("pkg.verify", {name},
+                      args["pkg_verify"].is_list() ? repack_dictlist(args["pkg_verify"], "pkg_verify") : Dict());
+}
+
+std::string listed(const Value& files) {
+  return std::string(trim_right(output::format("nested", {files, Dict{{"color", false}}})));
 }
 
 // Replaces the version "latest" with a number.
@@ -61,7 +81,14 @@ Work find_work(Context& context, const Args& args, Targets targets) {
       const Value file = context.call("lowpkg.bin_pkg_info", {target.source, context.saltenv(), args["verify_ssl"]});
       target.version = str(file.as_dict().at("version"));
     }
-    (is_met(context, args, target, installed) ? work.satisfied : work.install).push_back(target);
+    if (!is_met(context, args, target, installed)) {
+      work.install.push_back(target);
+    } else if (const Value files = altered_files(context, args, target.name); files.truthy()) {
+      work.altered.set(target.name, files);
+      work.reinstall.push_back({target.name, installed.back(), target.source});
+    } else {
+      work.satisfied.push_back(target);
+    }
   }
   return work;
 }
@@ -75,23 +102,29 @@ Strings descriptions(const Targets& targets) {
 // The versions that a real run would install, where the package lists tell. A range is left open, as in Salt.
 Dict expected_versions(Context& context, const Args& args, const Work& work) {
   Strings unpinned;
-  List pinned;
+  Targets pinned;
   for (const Target& target : work.install) {
     if (!target.source.empty() || target.version.find_first_of("<>!") != std::string::npos) continue;
     if (target.version.empty()) {
       unpinned.push_back(target.name);
     } else {
-      pinned.emplace_back(target.describe());
+      pinned.push_back(target);
     }
   }
   try {
-    if (work.refresh && !unpinned.empty()) context.call("pkg.refresh_db", {args["cache_valid_time"]});
+    if (work.refresh && !unpinned.empty()) context.call("pkg.refresh_db", {}, repository_options(args));
   } catch (const Error& error) {
     log::warning("The package lists could not be refreshed: {}", error.message());
   }
   Dict expected = newer_versions(context, args, unpinned, false);
-  const Value offered = pinned.empty() ? Dict() : context.call("pkg.list_repo_pkgs", pinned);
-  for (const auto& [name, versions] : offered.as_dict()) expected.set(name, versions.as_list().at(0));
+  if (pinned.empty()) return expected;
+  const Value offered =
+      context.call("pkg.list_repo_pkgs", iterate(Value::list_of(names_of(pinned))), repository_options(args));
+  for (const Target& target : pinned) {
+    for (const std::string& version : to_strings(offered.as_dict().get(target.name))) {
+      if (meets(context, version, target.version, {})) expected.ensure(target.name, version);
+    }
+  }
   return expected;
 }
 
@@ -107,13 +140,18 @@ Outcome preview(Context& context, const Args& args, const Work& work) {
   };
   announce(names_of(work.install), "be installed/updated");
   announce(work.unpurge, "have their selection status changed from 'purge' to 'install'");
-  announce(descriptions(work.reinstall), "be reinstalled");
+  if (work.altered.empty()) announce(descriptions(work.reinstall), "be reinstalled");
+  for (const auto& [name, files] : work.altered) {
+    lines += {fmt::format("Package '{}' would be reinstalled because the following files have been altered:", name),
+              listed(files)};
+    changes.set(name, Dict());
+  }
   return would("{}", join(lines, "\n")).with_changes(changes);
 }
 
 // Brings the holds into line, and adds that to the outcome. Returns a line for each package.
 Strings apply_holds(Context& context, const Args& args, const Strings& names, Outcome& outcome) {
-  if (!args.given("hold") || names.empty()) return {};
+  if (!heeds_hold(context, args) || names.empty()) return {};
   const Value reports =
       context.call(args.flag("hold") ? "pkg.hold" : "pkg.unhold", {}, {{"pkgs", Value::list_of(names)}});
   Strings lines;
@@ -131,13 +169,8 @@ Strings apply_holds(Context& context, const Args& args, const Strings& names, Ou
 }
 
 Outcome run_installer(Context& context, const Args& args, const Work& work) {
-  List items;
-  for (const Targets* targets : {&work.install, &work.reinstall}) {
-    for (const Target& target : *targets) {
-      const std::string& detail = target.source.empty() ? target.version : target.source;
-      items.emplace_back(Dict{{target.name, detail.empty() ? Value() : detail}});
-    }
-  }
+  List items = as_items(work.install);
+  std::ranges::copy(as_items(work.reinstall), std::back_inserter(items));
   if (items.empty()) return ok("");
   Dict keywords = given_keywords(args, kInstallOptions);
   keywords.update({{args.flag("sources") ? "sources" : "pkgs", items},
@@ -173,11 +206,21 @@ Outcome install(Context& context, const Args& args, const Work& work, const Stri
   for (std::string& line : apply_holds(context, args, all_names, outcome)) lines.push_back(std::move(line));
   summarize(lines, work.satisfied, work.satisfied.size() <= 20, "already installed", "");
   for (const Target& target : work.reinstall) {
-    const std::string described = descriptions({target})[0];
-    const bool done = changes.contains(target.name);
-    lines.push_back(done ? "Package " + described + " was reinstalled."
-                         : "Reinstall was not successful for package " + described + ".");
-    if (!done) outcome.result = false;
+    const std::string described = work.altered.contains(target.name) ? target.name : descriptions({target})[0];
+    if (const Value still = work.altered.empty() ? Value() : altered_files(context, args, target.name);
+        still.truthy()) {
+      lines +=
+          {"Reinstall was not successful for package " + described + ". The following files could not be remediated:",
+           listed(still)};
+      outcome.result = false;
+    } else if (const Value* files = work.altered.find(target.name)) {
+      lines += {"Package " + described + " was reinstalled. The following files were remediated:", listed(*files)};
+    } else {
+      const bool done = changes.contains(target.name);
+      lines.push_back(done ? "Package " + described + " was reinstalled."
+                           : "Reinstall was not successful for package " + described + ".");
+      if (!done) outcome.result = false;
+    }
   }
   if (!work.unpurge.empty()) {
     changes.set("purge_desired", context.call("lowpkg.unpurge", List(work.unpurge.begin(), work.unpurge.end())));
@@ -189,7 +232,7 @@ Outcome install(Context& context, const Args& args, const Work& work, const Stri
 Plan plan_only_holds(Context& context, const Args& args, const Work& work, const Strings& names) {
   const std::string comment = fmt::format("All specified packages are already installed{}",
                                           work.compared_versions ? " and are at the desired version" : "");
-  if (!args.given("hold")) return ok("{}", comment);
+  if (!heeds_hold(context, args)) return ok("{}", comment);
   const std::string_view wanted = args.flag("hold") ? "to be held" : "not to be held";
   Strings lines = {comment};
   for (const std::string& name : names) {
@@ -208,14 +251,19 @@ Plan plan_only_holds(Context& context, const Args& args, const Work& work, const
 
 Plan plan_installed(Context& context, const Args& args) {
   if (lists_no_packages(args) && !args.flag("sources")) return ok("No packages to install provided");
-  if (args["pkg_verify"].is_true() || args["pkg_verify"].is_list())
+  if (verifies(args) && !context.has_function("pkg.verify"))
     return failed("pkg.verify not implemented").blame("pkg_verify");
   if (args.flag("pkgs") && args.flag("sources"))
     return failed(R"(Only one of "pkgs" and "sources" is permitted.)").blame("sources");
   const Targets targets =
-      normalized(context, args.flag("sources") ? parse_sources(args["sources"]) : named_targets(context, args));
+      args.flag("sources") ? normalized(context, parse_sources(args["sources"])) : wanted_targets(context, args);
   const Strings names = names_of(targets);
   const Work work = find_work(context, args, targets);
+  if (args.flag("downloadonly") && work.changes_packages()) {
+    if (args.flag("sources"))
+      return failed(R"(Only one of "downloadonly" and "sources" is permitted.)").blame("sources");
+    return plan_download_of(context, args, work.install, work.refresh);
+  }
   if (!work.changes_packages()) return plan_only_holds(context, args, work, names);
   return {[&context, &args, work] { return preview(context, args, work); },
           [&context, &args, work, names] { return install(context, args, work, names); }};

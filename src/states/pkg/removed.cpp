@@ -49,7 +49,10 @@ Plan plan_removal(Context& context, const Args& args, Removal removal) {
   for (const std::string& name : before.present) predicted.set(name, Dict{{"new", verb + "d"}, {"old", ""}});
   return {would("The following packages will be {}d: {}.", verb, names).with_changes(predicted), [=, &context, &args] {
             Dict keywords = given_keywords(args, kInstallOptions);
-            keywords.set("pkgs", Value::list_of(before.present));
+            Targets present = targets;
+            std::erase_if(present,
+                          [&](const Target& target) { return std::ranges::count(before.present, target.name) == 0; });
+            keywords.update({{"pkgs", as_items(present)}, {"ignore_epoch", args["ignore_epoch"]}});
             Outcome outcome = change_packages(context, "pkg." + verb, std::move(keywords));
             if (outcome.result == false) return outcome;
             if (const Strings left = survey(context, args, targets, removal).present; !left.empty()) {

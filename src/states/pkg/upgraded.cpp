@@ -75,6 +75,7 @@ Outcome upgrade(Context& context, const Args& args, const Dict& upgrades) {
                    {"dist_upgrade", args["dist_upgrade"]},
                    {"allow_downgrades", args["allow_downgrades"]},
                    {"download_only", args.flag("download_only") || args.flag("downloadonly")}});
+  keywords.update(args.extra());
   if (args.flag("pkgs")) keywords.set("pkgs", upgrades.keys());
   Outcome outcome = change_packages(context, "pkg.upgrade", std::move(keywords));
   if (outcome.result == false) return outcome;
@@ -91,7 +92,7 @@ Outcome upgrade(Context& context, const Args& args, const Dict& upgrades) {
 Plan plan_latest(Context& context, const Args& args) {
   if (args.flag("sources")) return failed(R"(The "sources" parameter is not supported.)").blame("sources");
   if (lists_no_packages(args)) return ok("No packages to install provided");
-  const Strings names = names_of(normalized(context, named_targets(context, args)));
+  const Strings names = names_of(wanted_targets(context, args));
   Dict newer;
   try {
     newer = newer_versions(context, args, names, wants_refresh(context, args));
@@ -118,11 +119,9 @@ Plan plan_latest(Context& context, const Args& args) {
 Plan plan_uptodate(Context& context, const Args& args) {
   if (!args["refresh"].is_bool()) return failed("refresh must be either True or False").blame("refresh");
   // Named packages are upgraded even if that takes new dependencies.
-  const Value offered = context.call("pkg.list_upgrades", {},
-                                     {{"refresh", args["refresh"]},
-                                      {"dist_upgrade", args.flag("dist_upgrade") || args.flag("pkgs")},
-                                      {"fromrepo", args["fromrepo"]},
-                                      {"cache_valid_time", args["cache_valid_time"]}});
+  Dict keywords = repository_options(args);
+  keywords.update({{"refresh", args["refresh"]}, {"dist_upgrade", args.flag("dist_upgrade") || args.flag("pkgs")}});
+  const Value offered = context.call("pkg.list_upgrades", {}, std::move(keywords));
   Dict upgrades = args["pkgs"].is_none() ? offered.as_dict() : Dict();
   for (const Value& name : listify(args["pkgs"])) {
     if (const Value* version = offered.as_dict().find(name)) upgrades.set(name, *version);

@@ -1,0 +1,220 @@
+// zypper, for SUSE.
+#include "base/regex.h"
+#include "host/files.h"
+#include "modules/arguments.h"
+#include "modules/pkg/rpm.h"
+#include "modules/tool.h"
+#include "modules/words.h"
+
+namespace brine {
+namespace pkg {
+namespace {
+
+constexpr int kLocked = 7, kFirstNotice = 100, kNotFound = 104, kRepositorySkipped = 106;
+
+Strings zypper(const Args& args, const Strings& words) {
+  return Strings{"zypper", "--non-interactive", "--no-refresh"} +
+         words_if(setting(args, "skip_verify").truthy(), {"--no-gpg-checks"}) + words;
+}
+
+Strings each_repository(const Args& args, const std::string& option) {
+  Strings words;
+  for (const std::string& alias : comma_list(chosen_repository(args))) words += {option, alias};
+  return words;
+}
+
+Strings transaction_options(const Args& args) {
+  const auto is_set = [&](std::string_view name) { return setting(args, name).truthy(); };
+  return Strings{"--auto-agree-with-licenses"} +
+         words_if(is_set("downloadonly") || is_set("download_only"), {"--download-only"}) +
+         words_if(is_set("no_recommends") || setting(args, "install_recommends").is_false(), {"--no-recommends"}) +
+         words_if(is_set("novendorchange"), {"--no-allow-vendor-change"}) + words_if(is_set("dryrun"), {"--dry-run"});
+}
+
+// The attributes of each element of one name in the XML that a query gives.
+std::vector<Dict> elements(const Args& args, const Strings& words, std::string_view name) {
+  const host::Finished done = ask_tool({zypper(args, Strings{"--xmlout"} + words)});
+  if (done.status != 0 && done.status < kFirstNotice)
+    fail(Fault::Command, "Zypper command failure: {}{}", done.err, done.out);
+  std::vector<Dict> found;
+  Regex(fmt::format("<{} ([^>]*)>", name)).for_each(done.out, [&](const Regex::Match& element) {
+    Dict& attributes = found.emplace_back();
+    Regex(R"re(([\w-]+)="([^"]*)")re").for_each(element.group(1), [&](const Regex::Match& attribute) {
+      attributes.set(attribute.group(1), replace_all(attribute.group(2), "&amp;", "&"));
+      return true;
+    });
+    return true;
+  });
+  return found;
+}
+
+// Each lock's fields, by the name that it is for.
+Dict locks() {
+  const std::string text = host::try_read_file("/etc/zypp/locks").value_or("");
+  Dict by_name;
+  for (const std::string_view stanza : split(text, "\n\n")) {
+    Dict fields;
+    for (const std::string_view line : split_lines(stanza)) {
+      if (const Partition field = partition(line, ":"); field.found) fields.set(trim(field.before), trim(field.after));
+    }
+    if (const std::optional<Value> name = fields.take("solvable_name")) by_name.set(*name, fields);
+  }
+  return by_name;
+}
+
+class Zypper : public rpm::Manager {
+ public:
+  std::string_view provider() const override { return "zypperpkg"; }
+  unsigned features() const override { return kRpm | kZypper; }
+
+  Offers offers(Context& context, const Args& args, const Strings& names) const override {
+    Strings words =
+        Strings{"search", "--details", "--match-exact", "--type", "package"} + each_repository(args, "--repo");
+    words.emplace_back("--");
+    for (const std::string& name : names) words.emplace_back(split_architecture(name).before);
+    Offers found;
+    for (const Dict& entry : elements(args, words, "solvable")) {
+      if (entry.get("repository") == "(System Packages)") continue;
+      found.push_back({name_of(context, str(entry.get("name")), str(entry.get("arch"))), str(entry.get("edition")),
+                       str(entry.get("repository"))});
+    }
+    return found;
+  }
+
+  Dict upgrades(Context& context, const Args& args) const override {
+    Dict found;
+    for (const Dict& entry : elements(args, Strings{"list-updates"} + each_repository(args, "--repo"), "update")) {
+      if (entry.get("kind") == "package")
+        found.set(name_of(context, str(entry.get("name")), str(entry.get("arch"))), entry.get("edition"));
+    }
+    return found;
+  }
+
+  Value refresh(Context& context, const Args& args) const override {
+    const host::Finished done = run(
+        context, {Strings{"zypper", "--non-interactive"} +
+                  words_if(setting(args, "gpgautoimport").truthy(), {"--gpg-auto-import-keys"}) + Strings{"refresh"} +
+                  words_if(setting(args, "force").truthy(), {"--force"}) + each_repository(args, "--repo")});
+    if (done.status != 0 && !setting(args, "ignore_repo_failure").truthy())
+      fail(Fault::Command, "Zypper command failure: {}", done.err.empty() ? done.out : done.err);
+    Dict built;
+    Regex("(Building repository|Repository) '(.+)' (?:cache|is up to date)")
+        .for_each(done.out, [&](const Regex::Match& match) {
+          built.set(match.group(2), match.group(1) != "Repository");
+          return true;
+        });
+    return built;
+  }
+
+  void install(Context& context, const Args& args, const Steps& steps) const override {
+    for (const auto& [kind, option] : {std::pair{Step::Kind::Install, ""},
+                                       {Step::Kind::Downgrade, "--oldpackage"},
+                                       {Step::Kind::Reinstall, "--force"}}) {
+      Strings packages;
+      for (const Step& step : steps) {
+        if (step.kind == kind)
+          packages.push_back(step.file.empty() ? Target{step.name, step.version}.describe() : step.file);
+      }
+      if (packages.empty()) continue;
+      transact(context, args,
+               Strings{"install", args.flag("resolve_capabilities") ? "--capability" : "--name"} +
+                   words_if(*option, {option}) + transaction_options(args) + each_repository(args, "--from") +
+                   operands("name", packages));
+    }
+  }
+
+  void remove(Context& context, const Args& args, const Steps& steps, bool /*purge*/) const override {
+    Strings packages;
+    for (const Step& step : steps) packages.push_back(Target{step.name, step.version}.describe());
+    transact(context, args, Strings{"remove"} + operands("name", packages));
+  }
+
+  void upgrade(Context& context, const Args& args, const Strings& names) const override {
+    const bool is_whole = args.flag("dist_upgrade") && names.empty();
+    transact(context, args,
+             Strings{is_whole ? "dist-upgrade" : "update"} + transaction_options(args) +
+                 each_repository(args, is_whole ? "--from" : "--repo") + operands("pkgs", names));
+  }
+
+  Strings holds(Context&) const override { return to_strings(locks().keys()); }
+  void set_holds(Context& context, const Strings& names, bool hold) const override {
+    const host::Finished done = run(
+        context, {Strings{"zypper", "--non-interactive", hold ? "addlock" : "removelock"} + operands("name", names)});
+    if (done.status != 0) fail(Fault::Command, "Zypper command failure: {}", done.err);
+  }
+
+  Dict patches(Context&, const Args& args) const override {
+    Dict found;
+    for (const Dict& entry : elements(args, {"search", "--type", "patch"}, "solvable"))
+      found.set(entry.get("name"),
+                Dict{{"installed", entry.get("status") == "installed"}, {"summary", entry.get("summary")}});
+    return found;
+  }
+
+  void install_patches(Context& context, const Args& args, const Strings& ids) const override {
+    transact(context, args,
+             Strings{"install", "--type", "patch"} + transaction_options(args) + operands("advisory_ids", ids));
+  }
+
+ private:
+  Strings cache_folders() const override { return {"/var/cache/zypp/packages"}; }
+  bool is_locked(const host::Finished& done) const override { return done.status == kLocked; }
+
+  // From 100 up, a status tells of things such as the need to reboot.
+  bool has_succeeded(const host::Finished& done) const override {
+    return done.status == 0 || (done.status >= kFirstNotice && done.status < kNotFound) ||
+           done.status == kRepositorySkipped;
+  }
+
+  void transact(Context& context, const Args& args, const Strings& words) const {
+    const host::Finished done = must_run(context, args, zypper(args, words));
+    if (done.status == kRepositorySkipped && !setting(args, "ignore_repo_failure").truthy())
+      fail(Fault::Command, "Zypper command failure: {}", done.err);
+  }
+};
+
+Value resolve_capabilities(Context& context, const Args& args) {
+  if (!setting(args, "resolve_capabilities").truthy()) return args["pkgs"];
+  refresh_if_asked(context, args);
+  List resolved;
+  for (const Target& target : parse_pkgs(args["pkgs"])) {
+    Dict providers;
+    for (const Dict& entry : elements(args, {"search", "--provides", "--match-exact", "--", target.name}, "solvable"))
+      providers.set(entry.get("name"), true);
+    const Value name = providers.size() == 1 ? providers.begin()->key : target.name;
+    resolved.push_back(target.version.empty() ? name : Dict{{name, target.version}});
+  }
+  return resolved;
+}
+
+constexpr FunctionDef kFunctions[] = {
+    {"pkg.list_locks",
+     "The locks, by the names that they are for. Only for zypper.",
+     {kRoot},
+     [](Context&, const Args&) { return Value(locks()); },
+     {},
+     needs<kZypper>},
+    {"pkg.resolve_capabilities",
+     "With `resolve_capabilities=True`, replace each name that just one package provides with that package's. Only for "
+     "zypper.",
+     {{"pkgs", "A list of packages, each a name or `name: version`."},
+      {"refresh=False", "Refresh the package lists first."},
+      kRoot,
+      kOthers},
+     resolve_capabilities,
+     {},
+     needs<kZypper>},
+};
+
+}  // namespace
+
+const Manager& zypper_manager() {
+  static const Zypper instance;
+  return instance;
+}
+
+}  // namespace pkg
+
+void add_zypper_functions(Registry& registry) { registry.add(pkg::kFunctions); }
+
+}  // namespace brine
