@@ -47,7 +47,8 @@ Strings installed_versions(Context& context, const Args& args) {
 }
 
 // Calls a function on the state's name.
-Plan::Action action(Context& context, const Args& args, const char* function, Dict keywords, Outcome success) {
+Plan::Action action(Context& context, const Args& args, const char* function, const Dict& keywords,
+                    const Outcome& success) {
   return [=, &context, &args]() -> Outcome {
     try {
       context.call(function, {List{args["name"]}}, keywords);

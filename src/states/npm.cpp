@@ -24,7 +24,7 @@ std::optional<std::string> match_for(const std::string& wanted, const Dict& inst
   for (const auto& [name, details] : installed) {
     const Dict& fields = details.as_dict();
     if (!fields.contains("version")) continue;
-    const std::string described = fmt::format("{}@{}", name, fields.get("version"));
+    std::string described = fmt::format("{}@{}", name, fields.get("version"));
     const std::string_view address = partition(wanted, "://").after;
     const bool is_from_there = !address.empty() && contains(str(fields.get("resolved", fields.get("from"))), address);
     if (name == wanted || described == wanted || is_from_there) return described;

@@ -222,17 +222,21 @@ Plan plan_installed(Context& context, const Args& args) {
 
 Plan plan_removed(Context& context, const Args& args) {
   const Value& name = args["name"];
-  try {
+  const auto is_installed = [&] {
     const Value installed = context.call("pip.list", {}, picked(args, {"bin_env", "user", "cwd"}));
-    if (!installed.as_dict().contains(normalize(args.text("name")))) return ok("Package is not installed.");
+    return installed.as_dict().contains(normalize(args.text("name")));
+  };
+  try {
+    if (!is_installed()) return ok("Package is not installed.");
   } catch (const Error& error) {
     return failed("Error uninstalling '{}': {}", name, error.message()).blame(error.argument());
   }
-  return {would("Package {} is set to be removed", name), [&]() -> Outcome {
+  return {would("Package {} is set to be removed", name), [&context, &args, &name, is_installed]() -> Outcome {
             Dict keywords = picked(args, {"requirements", "bin_env", "log", "proxy", "timeout", "user", "cwd"});
             keywords.set("saltenv", context.saltenv());
             const Value report = context.call("pip.uninstall", {List{name}}, std::move(keywords));
-            if (!succeeded(report)) return failed("Could not remove package. {}", error_in(report));
+            // pip passes over a package that belongs to the system, and still succeeds.
+            if (!succeeded(report) || is_installed()) return failed("Could not remove package. {}", error_in(report));
             return ok("Package was successfully removed.").with_change(name, "Removed");
           }};
 }

@@ -59,6 +59,15 @@ def test_requirements_file(site, venv):
     assert applied["changes"] == {"requirements": True}
 
 
+def test_without_bin_env_only_modules_see_it(site):
+    site.converge("pip.installed", "other")
+    site.write("salt/_modules/probe.py", "def where():\n    import other\n    return other.__file__\n")
+    site.call("saltutil.sync_modules")
+    assert site.call("probe.where").startswith("/var/lib/brine/python/")
+    assert subprocess.run(["/usr/bin/python3", "-c", "import other"], check=False).returncode == 1
+    site.converge("pip.removed", "other")
+
+
 def test_a_wheel_into_a_folder(site, venv, wheels):
     site.converge("pip.installed", wheels / "other-3-py3-none-any.whl", bin_env=venv, target=site.out / "lib")
     assert (site.out / "lib/other/data.txt").exists()

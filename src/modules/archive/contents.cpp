@@ -54,7 +54,8 @@ std::string Transform::apply(const std::string& name) const {
   std::array<regmatch_t, 10> groups{};
   std::string result;
   std::string_view rest = name;
-  for (int options = 0; regexec(&compiled, rest.data(), groups.size(), groups.data(), options) == 0;
+  for (int options = 0;
+       regexec(&compiled, name.c_str() + (name.size() - rest.size()), groups.size(), groups.data(), options) == 0;
        options = REG_NOTBOL) {
     const auto group = [&](size_t number) {
       const regmatch_t& span = groups.at(number);

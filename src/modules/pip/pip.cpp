@@ -24,6 +24,10 @@ namespace {
 
 constexpr const char* kNoVersionCheck = "--disable-pip-version-check";
 
+// Without `bin_env`, Salt installs into its own Python, for its modules to import, and leaves the system's alone. This
+// folder stands for that. python/start.py has it too.
+constexpr const char* kOwnPackages = "/var/lib/brine/python";
+
 bool is_program(const std::string& file) { return host::is_file(file) && access(file.c_str(), X_OK) == 0; }
 
 Strings program_for(const Context& context, const Value& bin_env) {
@@ -60,6 +64,8 @@ class Pip {
   Pip(Context& context, const Args& args, const Strings& words)
       : context_(context), args_(args), argv_(program_for(context, args["bin_env"]) + words) {
     if (host::is_directory(str(args["bin_env"]))) variables_.set("VIRTUAL_ENV", args["bin_env"]);
+    if (uses_own_packages()) variables_.update({{"PYTHONUSERBASE", kOwnPackages}, {"PIP_BREAK_SYSTEM_PACKAGES", "1"}});
+    if (uses_own_packages() && words[0] == "install" && !setting("target").truthy()) argv_.emplace_back("--user");
     for (const char* parameter : {"env", "env_vars"}) {
       for (const auto& [name, value] : variables_in(setting(parameter))) variables_.set(name, value);
     }
@@ -141,6 +147,12 @@ class Pip {
 
  private:
   Value setting(std::string_view parameter) const { return args_.keywords().get(parameter); }
+
+  bool uses_own_packages() const {
+    const bool is_virtualenv = host::exists(path::join(path::dirname(path::dirname(argv_[0])), "pyvenv.cfg"));
+    return !args_.flag("bin_env") && !is_virtualenv && geteuid() == 0 &&
+           (!args_.flag("user") || args_["user"] == "root");
+  }
 
   Dict options() const {
     Dict all = user_keywords(args_.extra());

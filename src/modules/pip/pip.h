@@ -21,8 +21,8 @@ inline bool installed_something(const Value& report) {
 }
 
 inline constexpr Param kRequirements{"requirements=None", "Requirements files, as paths or salt:// URLs."};
-inline constexpr Param kBinEnv{"bin_env=None",
-                               "A virtualenv, a pip or a python. By default, the option `python_executable`."};
+inline constexpr Param kBinEnv{
+    "bin_env=None", "A virtualenv, a pip or a python. By default, a folder that only Brine's own Python modules see."};
 inline constexpr Param kUseWheel{"use_wheel=False", "Only for pip before 10."};
 inline constexpr Param kNoUseWheel{"no_use_wheel=False", "Only for pip before 10."};
 inline constexpr Param kLog{"log=None", "A file for pip's full log."};

@@ -38,7 +38,7 @@ std::optional<std::string> copr_project(const std::string& name) {
 }
 
 std::string id_of(const Args& args) {
-  const std::string name = args.text("repo");
+  std::string name = args.text("repo");
   if (const std::optional<std::string> project = copr_project(name))
     return "copr:copr.fedorainfracloud.org:" + replace_all(replace_all(*project, "/", ":"), "@", "group_");
   if (name.empty() || name.find_first_of("/[]\r\n") != std::string::npos)
