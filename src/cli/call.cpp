@@ -30,8 +30,8 @@ constexpr Option kOptions[] = {
     {"grains_run", "-g --grains", "", "Show the grains."},
     {"local", "--local", "", "Use this machine's file roots and pillar roots, with no master."},
     {"master", "--master", "HOST", "Use this master."},
-    {"file_root", "--file-root", "DIR", "Use DIR as a root of the base environment's states.", true},
-    {"pillar_root", "--pillar-root", "DIR", "Use DIR as a root of the base environment's pillar.", true},
+    kFileRootOption,
+    kPillarRootOption,
     {"module_dirs", "-m --module-dirs", "DIR", "Also load Python modules from DIR.", true},
     {"states_dirs", "--states-dir", "DIR", "Also load Python states from DIR.", true},
     {"cachedir", "--cachedir", "DIR", "Use DIR as the cache."},
@@ -67,11 +67,8 @@ Dict config_overrides(const Invocation& call) {
   for (const std::string_view key : {"metadata", "request_channel_timeout"}) {
     if (Value* value = overrides.find(key); value && value->is_str()) *value = yaml::load_argument(value->as_str());
   }
-  for (const std::string_view key : {"file_root", "pillar_root"}) {
-    List roots = listify(overrides.take(key));
-    for (Value& root : roots) root = path::absolute(str(root));
-    if (!roots.empty()) overrides.set(fmt::format("{}s", key), Dict{{"base", std::move(roots)}});
-  }
+  overrides.update(root_overrides(call.settings));
+  for (const Option& option : {kFileRootOption, kPillarRootOption}) overrides.erase(option.key);
   if (call.has("local")) overrides.set("file_client", "local");
   return overrides;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "cli/manual.h"
 #include "cli/printer.h"
 #include "codec/yaml.h"
 #include "config/config_files.h"
@@ -15,12 +16,14 @@
 #include "host/path.h"
 #include "minion/process.h"
 #include "modules/versions.h"
+#include "value/order.h"
 
 namespace brine::cli {
 namespace {
 
 constexpr Option kCommon[] = {
     {"help", "-h --help", "", "Show this text."},
+    {"help_as", "--help-as", "FORM", "Print a manual page (man), or the completion for a shell (bash or zsh)."},
     {"version", "--version", "", "Show the version."},
     {"versions_report", "-V --versions-report", "", "Show the versions of Brine, its libraries and the system."},
     {"config_dir", "-c --config-dir", "DIR", "Read the config from DIR. Default: /etc/salt."},
@@ -126,15 +129,10 @@ CommandLine read_command_line(const Program& program, Strings arguments) {
   }
 }
 
-std::string config_path(const Invocation& call) {
-  if (call.has("config_dir"))
-    return path::absolute(path::join(str(call.settings.at("config_dir")), call.program.config));
-  return environment_variable(fmt::format("SALT_{}_CONFIG", ascii_upper(call.program.config)))
-      .value_or(path::join(environment_variable("SALT_CONFIG_DIR").value_or("/etc/salt"), call.program.config));
-}
-
 int dispatch(const Invocation& call) {
   if (call.has("help") && (call.words.empty() || call.program.suffix != "-call")) return print(call.help());
+  if (call.has("help_as"))
+    return print(help_as(str(call.settings.at("help_as")), call.name, call.program, options_of(call.program)) + '\n');
   if (call.has("version")) return print(version_line(call.name));
   if (call.has("versions_report")) return print(versions_report());
   for (const Option& option : options_of(call.program)) {
@@ -165,6 +163,22 @@ std::string Invocation::help() const {
                      describe_options(options_of(program)));
 }
 
+std::string Invocation::config_path(std::string_view role) const {
+  if (has("config_dir")) return path::absolute(path::join(str(settings.at("config_dir")), role));
+  return environment_variable(fmt::format("SALT_{}_CONFIG", ascii_upper(role)))
+      .value_or(path::join(environment_variable("SALT_CONFIG_DIR").value_or("/etc/salt"), role));
+}
+
+Dict root_overrides(const Dict& settings) {
+  Dict overrides;
+  for (const std::string_view key : {"file_root", "pillar_root"}) {
+    List roots = listify(settings.get(key));
+    for (Value& root : roots) root = path::absolute(str(root));
+    if (!roots.empty()) overrides.set(fmt::format("{}s", key), Dict{{"base", std::move(roots)}});
+  }
+  return overrides;
+}
+
 Dict Invocation::load_config(Dict overrides) const {
   for (const std::span<const Option> group : {output_options(), log_options(), argument_options()}) {
     for (const Option& option : group) {
@@ -183,8 +197,8 @@ Dict Invocation::load_config(Dict overrides) const {
     log::set_console({*level});
 
   Dict options = program.config == "master"
-                     ? load_master_config(config_path(*this), overrides)
-                     : load_minion_config(config_path(*this), overrides, host::generate_minion_id);
+                     ? load_master_config(config_path(program.config), overrides)
+                     : load_minion_config(config_path(program.config), overrides, host::generate_minion_id);
   start_logging(options);
   refuse_unsupported_options(options);
   options.set("color",

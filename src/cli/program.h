@@ -13,6 +13,13 @@ inline constexpr std::string_view kLacking = "Not supported.";
 inline constexpr Option kUnmaskOption{"unmask", "--unmask", "",
                                       "Print secrets. They are still masked in logs and in the job store."};
 
+inline constexpr Option kFileRootOption{"file_root", "--file-root", "DIR",
+                                        "Use DIR as a root of the base environment's states.", true};
+inline constexpr Option kPillarRootOption{"pillar_root", "--pillar-root", "DIR",
+                                          "Use DIR as a root of the base environment's pillar.", true};
+// The `file_roots` and `pillar_roots` that those two give.
+Dict root_overrides(const Dict& settings);
+
 // Groups of options that several commands share.
 std::span<const Option> output_options();
 std::span<const Option> log_options();
@@ -38,6 +45,8 @@ struct Invocation : CommandLine {
   bool has(std::string_view key) const { return settings.get(key).truthy(); }
   double number(std::string_view key, double fallback) const;
   std::string help() const;
+  // `role` is "minion" or "master".
+  std::string config_path(std::string_view role) const;
   // The config, with `overrides` and the shared options laid over it. Starts logging.
   Dict load_config(Dict overrides = {}) const;
 };
@@ -50,6 +59,7 @@ struct UsageError : Error {
 int run_program(const Program& program, std::string_view name, const Strings& arguments);
 
 Program call_program();
+Program check_program();
 Program copy_program();
 Program key_program();
 Program master_program();

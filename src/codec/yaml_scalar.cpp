@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/one_of.h"
 #include "base/regex.h"
 #include "base/strings.h"
 #include "value/big_int.h"
@@ -11,10 +12,6 @@ namespace brine::yaml {
 namespace {
 
 constexpr std::string_view kDecimal = "0123456789_";
-
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, text) != words.end();
-}
 
 bool consists_of(std::string_view text, std::string_view characters) {
   return text.find_first_not_of(characters) == std::string_view::npos;

@@ -167,15 +167,18 @@ Dict default_master_options() {
 
 void refuse_unsupported_options(const Dict& options, Use use) {
   constexpr Table kByUse[] = {kRefused, kRefusedWithMaster, kRefusedByMinion, kRefusedByMaster};
+  Strings lacking;
   for (const std::string_view spec : kByUse[static_cast<size_t>(use)]) {
     const Partition option = partition(spec, "=");
     const Value usual = parse_literal(option.after), value = options.get(option.before, usual);
-    if ((value.truthy() || usual.is_true()) && value != usual) refuse(option.before);
+    if ((value.truthy() || usual.is_true()) && value != usual) lacking.emplace_back(option.before);
   }
   const Value kind = options.get("master_type");
-  if (use == Use::WithMaster && kind != "str" && kind != "failover") refuse(fmt::format("master_type: {}", kind));
+  if (use == Use::WithMaster && kind != "str" && kind != "failover")
+    lacking.push_back(fmt::format("master_type: {}", kind));
   if ((use == Use::MinionDaemon || use == Use::MasterDaemon) && has_own_jobs(options.get("schedule")))
-    refuse("schedule");
+    lacking.emplace_back("schedule");
+  if (!lacking.empty()) refuse(join(lacking, "', nor '"));
 }
 
 }  // namespace brine

@@ -12,7 +12,7 @@ Dict default_master_options();
 // Some options matter only to some programs.
 enum class Use { Any, WithMaster, MinionDaemon, MasterDaemon };
 
-// Fails with Fault::Unsupported, naming the first option that is set and that Brine would otherwise ignore.
+// Fails with Fault::Unsupported, naming each option that is set and that Brine would otherwise ignore.
 void refuse_unsupported_options(const Dict& options, Use use = Use::Any);
 
 }  // namespace brine

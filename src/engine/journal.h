@@ -1,4 +1,4 @@
-// Each run's record of the files, links and folders that it changed. docs/rollback.md has the format.
+// Each run's record of the files, links and folders that it changed. docs/runs.md has the format.
 #pragma once
 
 #include <map>

@@ -1,7 +1,9 @@
 #include "engine/keywords.h"
 
 #include "base/log.h"
+#include "base/regex.h"
 #include "func/registry.h"
+#include "value/order.h"
 
 namespace brine {
 namespace {
@@ -66,6 +68,21 @@ std::optional<std::string_view> intended_key(std::string_view key, const Dict& l
   return std::nullopt;
 }
 
+// True unless all of the template can be seen from here, and it does not have the word.
+bool may_be_read_by_template(Context& context, const Dict& low, std::string_view key) {
+  if (low.get("contents_pillar").truthy() || low.get("contents_grains").truthy()) return true;
+  std::string text = str(low.get("contents", ""));
+  for (const std::string_view parameter : {"source", "sources"}) {
+    for (const Value& source : listify(low.get(parameter))) {
+      const auto url = SaltUrl::parse(str(source), str(low.get("saltenv", low.get("__env__", "base"))));
+      const SourceRef file = url ? context.files->read(url->saltenv, url->path) : nullptr;
+      if (!file) return true;
+      text += file->text;
+    }
+  }
+  return contains(text, key) || Regex(R"(\{%[-+]?\s*(include|import|from|extends)|show_full_context)").search(text);
+}
+
 }  // namespace
 
 bool is_engine_keyword(std::string_view key) {
@@ -90,7 +107,8 @@ void check_conflicts(const Graph& graph) {
     const auto has = [&](std::string_view key) { return !low.get(key).is_none(); };
     if (chunk.module != "file" || low.get("replace").is_false() || std::ranges::any_of(kConditions, has)) return false;
     const Value function = low.get("fun");
-    return function == "absent" || function == "symlink" || function == "directory" ||
+    // One that waits for another state is clearing up after it.
+    return (function == "absent" && !has("require")) || function == "symlink" || function == "directory" ||
            (function == "serialize" && !low.get("merge_if_exists").truthy()) ||
            (function == "managed" && std::ranges::any_of(kContents, has));
   };
@@ -120,17 +138,17 @@ void check_stray_keys(Context& context, const Graph& graph, Problems& problems) 
   for (const Chunk& chunk : graph.chunks()) {
     const Registered<StateDef>* state = context.registry.state(context, chunk.function());
     // A file state takes any key only to hand it to a template.
-    if (!state ||
-        (state->signature().takes_extra() && (chunk.module != "file" || chunk.low().get("template").truthy()))) {
-      continue;
-    }
+    if (!state || (state->signature().takes_extra() && chunk.module != "file")) continue;
+    const bool is_templated = state->signature().takes_extra() && chunk.low().get("template").truthy();
     for (const auto& [key, value] : chunk.low()) {
       const std::string name = str(key);
       if (is_engine_keyword(name) || state->signature().position_of(name)) continue;
+      const std::optional<std::string_view> meant = intended_key(name, chunk.low(), state->signature());
+      if (is_templated && (!meant || may_be_read_by_template(context, chunk.low(), name))) continue;
       const std::string fault =
           fmt::format("'{}' is not an argument of {} in state '{}'", name, chunk.function(), chunk.low().get("__id__"));
       Trace place = graph.origins().locate(chunk.low(), {name});
-      if (const auto meant = intended_key(name, chunk.low(), state->signature())) {
+      if (meant) {
         problems.add(fmt::format("{}. Did you mean '{}'?", fault, *meant), std::move(place));
       } else {
         log::warning("{}", Diagnostic(fault + ", and has no effect", std::move(place)).str());

@@ -1,6 +1,8 @@
 #include "engine/run.h"
 
 #include "base/log.h"
+#include <numeric>
+
 #include "base/log_control.h"
 #include "engine/dry_run.h"
 #include "engine/journal.h"
@@ -456,7 +458,12 @@ RunResult run_states(Context& context, Graph& graph, const RunOptions& options) 
 void visit_states(Context& context, const Graph& graph, const std::function<void(Context&)>& visit) {
   const List all = graph.ordered_chunks(), results(graph.nodes().size());
   const Dict by_tag;
-  for (const size_t node : graph.order()) {
+  std::vector<size_t> nodes = graph.order();
+  if (nodes.size() < graph.nodes().size()) {  // There is a cycle.
+    nodes.resize(graph.chunks().size());
+    std::iota(nodes.begin(), nodes.end(), 0);
+  }
+  for (const size_t node : nodes) {
     if (graph.is_check(node)) continue;
     const StateInGraph state(graph, all, results, by_tag, node, graph.chunk_of(node).low());
     Context own = context;

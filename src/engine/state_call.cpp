@@ -9,6 +9,7 @@
 #include "engine/guards.h"
 #include "engine/keywords.h"
 #include "engine/slots.h"
+#include "func/stand_in.h"
 #include "host/umask.h"
 #include "sls/diagnostic.h"
 #include "sls/top.h"
@@ -256,7 +257,7 @@ Strings faults_of(Context& context, const Dict& low) {
   if (!faults.empty()) return faults;
 
   const Registered<StateDef>* record = record_of(context, low);
-  if (!record || record->unavailable(context)) {
+  if (!record || (!StandIn::active && record->unavailable(context))) {
     const std::string function = function_of(low, "fun");
     const std::string reason = "Reason: " + context.registry.describe_missing(context, Plugin::State, function);
     if (sls.is_none()) faults.push_back(fmt::format("Specified state '{}' was not found", function));

@@ -1,6 +1,7 @@
 #include "func/context.h"
 
 #include "func/registry.h"
+#include "func/stand_in.h"
 
 namespace brine {
 namespace {
@@ -9,6 +10,10 @@ struct JobStatus {
   uint64_t changes_made = 0;
   int retcode = 0;
 };
+
+bool is_usable(Context& context, const Registered<FunctionDef>* record) {
+  return record && (StandIn::active || !record->unavailable(context));
+}
 
 }  // namespace
 
@@ -21,14 +26,16 @@ Value Context::call(std::string_view function, List positional, Dict keywords) {
 
 Value Context::call(Plugin kind, std::string_view function, CallArgs args) {
   const Registered<FunctionDef>* found = registry.function(*this, function, kind);
-  if (!found || found->unavailable(*this)) fail(Fault::Key, "{}", registry.describe_missing(*this, kind, function));
+  if (!is_usable(*this, found)) fail(Fault::Key, "{}", registry.describe_missing(*this, kind, function));
+  if (StandIn::active) {
+    if (auto answer = StandIn::active->answer(*this, kind, function, args, !found->call_foreign)) return *answer;
+  }
   if (found->call_foreign) return found->call_foreign(*this, std::move(args));
   return found->def.run(*this, found->signature().bind(std::move(args)));
 }
 
 bool Context::has_function(std::string_view function, Plugin kind) {
-  const Registered<FunctionDef>* found = registry.function(*this, function, kind);
-  return found && !found->unavailable(*this);
+  return is_usable(*this, registry.function(*this, function, kind));
 }
 
 std::string Context::saltenv() const {

@@ -1,6 +1,7 @@
 // The filters, tests and global functions that templates can name.
 #pragma once
 
+#include "func/stand_in.h"
 #include "value/builtin.h"
 
 namespace brine {
@@ -29,7 +30,10 @@ class TemplateCall : public Call {
 // A filter's or a test's first argument is its subject.
 using Filter = Builtin<TemplateCall>;
 
+Value apply_with_stand_in(const Filter& filter, Arguments arguments, Frame& caller);
+
 inline Value apply(const Filter& filter, Arguments arguments, Frame& caller) {
+  if (StandIn::active) return apply_with_stand_in(filter, arguments, caller);
   return filter.run(TemplateCall(filter.prototype, arguments, caller));
 }
 

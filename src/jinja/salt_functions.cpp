@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "func/registry.h"
+#include "jinja/builtins.h"
+#include "jinja/frame.h"
 #include "jinja/session.h"
 #include "value/order.h"
 
@@ -18,6 +20,18 @@ void to_plain(Value& argument) {
   }
 }
 
+// Tells the stand-in, if there is one, where the calls come from.
+class CallerScope {
+ public:
+  explicit CallerScope(const Frame* frame) {
+    if (StandIn::active && frame)
+      scope_.emplace(StandIn::active->caller, StandIn::Caller{frame->position(), frame->session().source()});
+  }
+
+ private:
+  std::optional<Override<StandIn::Caller>> scope_;
+};
+
 class SaltFunction final : public Callable {
  public:
   SaltFunction(Session& session, Value name) : session_(session), name_(std::move(name)) {}
@@ -25,7 +39,8 @@ class SaltFunction final : public Callable {
   std::string_view type_name() const override { return "salt.loader.lazy.LoadedFunc"; }
   std::string repr() const override { return fmt::format("<LoadedFunc name='{}'>", name_); }
 
-  Value invoke(Arguments arguments, Frame* /*caller*/) override {
+  Value invoke(Arguments arguments, Frame* caller) override {
+    const CallerScope scope(caller);
     CallArgs call = arguments.copy();
     for (Value& argument : call.positional) to_plain(argument);
     for (Dict::Entry& keyword : call.keywords) to_plain(keyword.value);
@@ -97,6 +112,13 @@ class Salt final : public Machinery {
 };
 
 }  // namespace
+
+Value apply_with_stand_in(const Filter& filter, Arguments arguments, Frame& caller) {
+  const CallerScope scope(&caller);
+  const std::string_view name = filter.prototype.name();
+  if (!StandIn::active->answers_filter(name)) return filter.run(TemplateCall(filter.prototype, arguments, caller));
+  return StandIn::active->answer(caller.session().context(), Plugin::Module, name, arguments.copy(), true).value();
+}
 
 Value make_salt(Session& session) { return Value::make<Salt>(session); }
 

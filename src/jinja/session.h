@@ -38,6 +38,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Rendered run();
 
   Context& context() const { return context_; }
+  const Source* source() const { return request_.source.get(); }
   const Dict& variables() const { return request_.variables; }
   bool is_strict() const { return is_strict_; }
   // A variable of the request, `salt`, or a global function.

@@ -1,6 +1,7 @@
 // Requests about what belongs to each minion: its grains, its pillar and its mine.
 #include <algorithm>
 
+#include "config/state_options.h"
 #include "master/gate.h"
 #include "master/services.h"
 
@@ -64,16 +65,7 @@ void pillar(Services& services, const Request& request) {
 }
 
 // As in Salt, the master's config decides how a minion compiles states.
-void state_options(Services& services, const Request& request) {
-  Dict chosen{{"master_tops", services.options.get("master_tops").truthy()}};
-  for (const std::string_view name :
-       {"renderer", "failhard", "state_top", "state_top_saltenv", "nodegroups", "state_auto_order", "file_roots",
-        "top_file_merging_strategy", "env_order", "default_top", "jinja_env", "jinja_sls_env", "jinja_lstrip_blocks",
-        "jinja_trim_blocks", "state_events"}) {
-    chosen.set(name, services.options.get(name));
-  }
-  request.reply(chosen);
-}
+void state_options(Services& services, const Request& request) { request.reply(state_options_of(services.options)); }
 
 std::optional<std::string> optional_name(const Request& request) {
   return request.head.get("name").is_none() ? std::nullopt : std::optional(request.text("name"));

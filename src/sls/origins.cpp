@@ -34,7 +34,7 @@ Origins::Found Origins::find(const std::string& id, std::string_view module, con
     const auto descend = [&](const yaml::Outline* part) { return part && (found.node = part, ++found.depth); };
     if (descend(found.node->child(id)) && descend(find_module(*found.node, module))) {
       for (const std::string& key : keys) {
-        if (!descend(find_part(*found.node, key))) break;
+        if (key.empty() || !descend(find_part(*found.node, key))) break;
       }
     }
     const bool wins_tie = site.is_extension == (found.depth >= kArgumentDepth);

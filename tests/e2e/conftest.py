@@ -1,7 +1,10 @@
 """Drives the built brine-call against a site made in a temporary folder."""
 
+import contextlib
 import json
 import os
+import pty
+import select
 import shutil
 import subprocess
 import tempfile
@@ -31,6 +34,21 @@ def wait_for(condition, seconds=10):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
+
+
+def on_terminal(command, typed=""):
+    """All that the command shows on a terminal."""
+    process, screen = pty.fork()
+    if process == 0:
+        os.execvpe(command[0], command, os.environ | {"TERM": "xterm"})
+    os.write(screen, typed.encode())
+    shown = b""
+    with contextlib.suppress(OSError):
+        while select.select([screen], [], [], 20)[0] and (more := os.read(screen, 4096)):
+            shown += more
+    os.close(screen)
+    os.waitpid(process, 0)
+    return shown.decode()
 
 
 class Site:

@@ -90,3 +90,10 @@ def test_a_broken_top_file_applies_nothing(site, top):
     assert done.returncode == 1
     assert "top.sls:1:" in done.stdout
     assert not (site.out / "a").exists()
+
+
+@pytest.mark.parametrize(("key", "is_fault"), [("wathc_in", True), ("users", False), ("colour", False)])
+def test_a_near_miss_beside_a_template_is_a_fault_unless_the_template_reads_it(site, key, is_fault):
+    site.write("salt/conf", "{{ users | default('') }}")
+    arguments = f"name: {site.out}/conf, source: 'salt://conf', template: jinja, {key}: [a]"
+    assert ("Did you mean" in str(site.apply(f"conf: {{file.managed: [{arguments}]}}"))) == is_fault

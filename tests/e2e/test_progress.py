@@ -1,27 +1,11 @@
 """What a terminal shows during a run, and the exit status after it."""
 
-import contextlib
-import os
-import pty
 import re
-import subprocess
 
 import pytest
-from conftest import BRINE_CALL
+from conftest import BRINE_CALL, on_terminal
 
 SLS = "first: {cmd.run: [name: sleep 0.2]}\nsecond: {cmd.run: [name: sleep 0.2]}"
-
-
-def on_terminal(command):
-    screen, terminal = pty.openpty()
-    shown = b""
-    with subprocess.Popen(command, stdout=terminal, stderr=terminal, env=os.environ | {"TERM": "xterm"}):
-        os.close(terminal)
-        with contextlib.suppress(OSError):
-            while more := os.read(screen, 4096):
-                shown += more
-    os.close(screen)
-    return shown.decode()
 
 
 def test_a_terminal_shows_the_running_state_and_a_pipe_does_not(site):

@@ -1,0 +1,141 @@
+#include "check/survey.h"
+
+#include "base/regex.h"
+#include "check/answers.h"
+#include "check/states.h"
+#include "codec/yaml.h"
+#include "engine/keywords.h"
+#include "minion/job.h"
+#include "sls/top.h"
+#include "value/nested.h"
+#include "value/order.h"
+
+namespace brine::check {
+namespace {
+
+// Those that Salt gives each state that has none.
+constexpr int64_t kFirstAutomaticOrder = 10000;
+
+Dict texts_of(const Graph& graph) {
+  Dict texts;
+  for (const Chunk& chunk : graph.chunks()) {
+    const Dict& low = chunk.low();
+    Dict shown;
+    for (const auto& [key, value] : low) {
+      const bool is_automatic = key == "order" && value.is_number() && value.as_float() >= kFirstAutomaticOrder;
+      if (!is_automatic && key != "state" && key != "fun" && !str(key).starts_with("__")) shown.set(key, value);
+    }
+    std::string title = fmt::format("{} {}", chunk.function(), low.get("__id__"));
+    if (texts.contains(title)) title += fmt::format(" ({})", low.get("name"));
+    texts.set(title, Value::bytes(yaml::dump(shown, {.sort_ordered = true, .width = -1})));
+  }
+  return texts;
+}
+
+class Surveyor {
+ public:
+  Surveyor(const Site& site, const std::string& minion, const Value& grains)
+      : site_(site), minion_(minion), grains_(grains), host_(site.answers, minion, findings_) {}
+
+  Survey run(bool keeps_texts) {
+    try {
+      Job job(options_from(site_.minion_options), nullptr, deep_copy(grains_));
+      if (has_pillar(job.context())) check_tree(job.context(), keeps_texts);
+      job.finish();
+    } catch (const Error& error) {
+      findings_.add(Severity::Error, error.describe());
+    }
+    survey_.findings = findings_.all();
+    return std::move(survey_);
+  }
+
+ private:
+  Dict options_from(const Dict& options) const {
+    Dict own = deep_copy(options).as_dict();
+    own.set("id", minion_);
+    return own;
+  }
+
+  // As in a run, nothing is rendered with a pillar that has a fault.
+  bool has_pillar(Context& context) {
+    findings_.begin(kPillar);
+    host_.is_compiling_pillar = true;
+    if (site_.master_options) {
+      Job master(options_from(*site_.master_options), nullptr, deep_copy(grains_));
+      context.pillar.as_dict() = deep_copy(master.context().pillar).as_dict();
+      if (master.context().option("master_tops").truthy()) tops_ = external_tops(master.context());
+      master.finish();
+    }
+    const List errors = listify(context.pillar.as_dict().get("_errors"));
+    host_.is_compiling_pillar = false;
+    for (const Value& error : errors) findings_.add(Severity::Error, str(error));
+    return errors.empty();
+  }
+
+  HighData render(Context& context) {
+    if (!site_.sls.empty()) return render_high(context, {{context.saltenv(), Value::list_of(site_.sls)}});
+    Problems problems;
+    Dict matches = match_state_top(context, problems);
+    if (findings_.take(problems)) return {};
+    for (const Value& top : tops_) merge_into(matches, top.as_dict(), "recurse", /*merge_lists=*/true);
+    for (const auto& [saltenv, names] : matches) context.registry.extensions()->use_environment(str(saltenv));
+    if (matches.empty()) findings_.add(Severity::Warning, "No top file gives this minion any state");
+    return render_high(context, matches);
+  }
+
+  // A template that calls a module which cannot load on this machine may be sound on the minion.
+  bool take_render_problems(Context& context, Problems& problems) {
+    const Problems taken = std::exchange(problems, {});
+    for (const Value& problem : taken.all()) {
+      const std::string text = str(problem);
+      const auto missing = Regex(R"(Loader object' has no attribute '(\w+))").search(text);
+      const auto excuse = missing ? excuse_for(context, Plugin::Module, missing->group(1)) : std::nullopt;
+      excuse ? findings_.add(Severity::Warning, fmt::format("{}\n{}", text, *excuse))
+             : findings_.add(Severity::Error, text);
+    }
+    return !taken.empty();
+  }
+
+  // Goes on with whatever did render, and leaves out only the faults that follow from what did not.
+  void check_tree(Context& context, bool keeps_texts) {
+    context.opts.as_dict().set("test", true);
+    findings_.begin(kRender);
+    HighData high = render(context);
+    const bool is_partial = take_render_problems(context, high.problems);
+    const auto settle = [&] { is_partial ? void(high.problems = {}) : void(findings_.take(high.problems)); };
+    findings_.begin(kStructure);
+    apply_extensions(high);
+    settle();
+    verify(high);
+    if (findings_.take(high.problems)) return;
+    findings_.begin(kRequisite);
+    resolve_reverse_requisites(high, to_strings(context.option("disabled_requisites")));
+    apply_exclusions(high);
+    const Graph graph(context, high, to_chunks(high));
+    settle();
+    findings_.begin(kArgument);
+    check_stray_keys(context, graph, high.problems);
+    findings_.take(high.problems);
+    findings_.begin(kConflict);
+    check_conflicts(graph);
+    survey_.state_count = graph.chunks().size();
+    if (keeps_texts) survey_.states = texts_of(graph);
+    check_states(context, graph, findings_, keeps_texts ? &survey_.files : nullptr);
+  }
+
+  const Site& site_;
+  const std::string& minion_;
+  const Value& grains_;
+  Findings findings_;
+  AbsentHost host_;
+  List tops_;
+  Survey survey_;
+};
+
+}  // namespace
+
+Survey survey(const Site& site, const std::string& minion, const Value& grains, bool keeps_texts) {
+  return Surveyor(site, minion, grains).run(keeps_texts);
+}
+
+}  // namespace brine::check
