@@ -346,10 +346,12 @@ class Run {
     const bool has_run = result.get("__state_ran__", true).truthy();
     pending_.conclude(low_of(node), false, result);
     pending_.warn_if_given_up(low_of(node), result);
+    const Value parts = result.take("sub_state_run").value_or(List());
     results_[node] = std::move(result);
     report_.results.set(graph_.chunk_of(node).tag, results_[node]);
     if (triggers_others(node)) note_triggered(node);
     const Dict& low = low_of(node);
+    for (const Value& part : listify(parts)) add_part(low, part.as_dict());
     options_.after_state(low, results_[node].as_dict());
     const bool reloads_modules =
         low.get("force_reload_modules").truthy() || (has_changes(node) && low.get("reload_modules").truthy());
@@ -419,6 +421,15 @@ class Run {
              {"result", false},
              {"changes", Dict()}});
     return {};
+  }
+
+  // A state that has run another reports that one's result beside its own.
+  void add_part(const Dict& low, const Dict& part) {
+    const Dict own = part.at("low").as_dict();
+    Dict result = result_without_running(low, true, str(part.get("comment", "")));
+    result.update({{"changes", part.at("changes")}, {"result", part.at("result")}, {"__state_ran__", true}});
+    add_extra(fmt::format("{}_|-{}_|-{}_|-{}", own.get("state"), own.get("__id__"), own.get("name"), own.get("fun")),
+              std::move(result));
   }
 
   void add_extra(const std::string& tag, Dict result) {

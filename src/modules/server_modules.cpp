@@ -17,6 +17,11 @@ void add_account_functions(Registry& registry);
 void add_database_functions(Registry& registry);
 }  // namespace mysql
 
+namespace x509 {
+void add_authority_functions(Registry& registry);
+void add_functions(Registry& registry);
+}  // namespace x509
+
 void add_server_modules(Registry& registry) {
   add_http_functions(registry);
   mysql::add_account_functions(registry);
@@ -25,6 +30,8 @@ void add_server_modules(Registry& registry) {
   postgres::add_object_functions(registry);
   postgres::add_privilege_functions(registry);
   postgres::add_role_functions(registry);
+  x509::add_authority_functions(registry);
+  x509::add_functions(registry);
 }
 
 }  // namespace brine
