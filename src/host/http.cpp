@@ -3,10 +3,12 @@
 #include <curl/curl.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <exception>
 
 #include "base/error.h"
 #include "base/version.h"
+#include "host/files.h"
 #include "host/library.h"
 #include "host/url.h"
 #include "value/order.h"
@@ -79,6 +81,7 @@ class Transfer {
     // As in Salt, the options decide on a proxy, and the environment has no say.
     set(CURLOPT_PROXY, request_.proxy.value_or("").c_str());
     set(CURLOPT_NOPROXY, "");
+    set_text(CURLOPT_UNIX_SOCKET_PATH, request_.unix_socket);
     set_text(CURLOPT_PROXYUSERNAME, request_.proxy_username);
     set_text(CURLOPT_PROXYPASSWORD, request_.proxy_password);
     set(CURLOPT_SSL_VERIFYPEER, request_.verify_tls ? 1L : 0L);
@@ -93,8 +96,13 @@ class Transfer {
     set(CURLOPT_USERAGENT, fmt::format("Salt/{} Brine/{}", kSaltVersion, brine_version()).c_str());
     set_text(CURLOPT_USERNAME, request_.username);
     set_text(CURLOPT_PASSWORD, request_.password);
+    if (request_.awaits_challenge) set(CURLOPT_HTTPAUTH, CURLAUTH_BASIC | CURLAUTH_DIGEST);
+    set_text(CURLOPT_COOKIEFILE, request_.cookie_file);
+    set_text(CURLOPT_COOKIEJAR, request_.cookie_file);
     if (request_.mail) return set_mail(*request_.mail);
-    if (request_.body || request_.method == "POST") {
+    if (request_.body_file) {
+      set_body_file(*request_.body_file);
+    } else if (request_.body || request_.method == "POST") {
       set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body ? request_.body->size() : 0));
       set(CURLOPT_POSTFIELDS, request_.body ? request_.body->c_str() : "");
     }
@@ -109,6 +117,14 @@ class Transfer {
       header_list_.reset(curl_.curl_slist_append(header_list_.release(), one_line(line).c_str()));
     }
     set(CURLOPT_HTTPHEADER, header_list_.get());
+  }
+
+  void set_body_file(const std::string& path) {
+    body_file_.reset(std::fopen(host::c_path(path), "rbe"));
+    if (!body_file_) fail_errno(path);
+    set(CURLOPT_POST, 1L);
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(host::stat_of(path).value().st_size));
+    set(CURLOPT_READDATA, body_file_.get());
   }
 
   void set_mail(const Mail& mail) {
@@ -172,6 +188,7 @@ class Transfer {
 
   const Curl curl_;
   std::string_view unsent_;
+  std::unique_ptr<FILE, int (*)(FILE*)> body_file_{nullptr, std::fclose};
   const Request& request_;
   char detail_[CURL_ERROR_SIZE] = {};
   std::unique_ptr<CURL, void (*)(CURL*)> handle_;

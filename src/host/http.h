@@ -25,7 +25,11 @@ struct Request {
   Headers headers;
   std::optional<std::string> body;
   std::optional<std::string> username, password;
-  std::optional<Mail> mail;  // Sends the body as a message, to an smtp:// URL.
+  bool awaits_challenge = false;           // Lets the server choose between basic and digest authentication.
+  std::optional<std::string> cookie_file;  // Read before the transfer and written after it, in Netscape's format.
+  std::optional<std::string> unix_socket;  // Connects to this, and not to the URL's host.
+  std::optional<std::string> body_file;    // Sent piece by piece, in place of `body`.
+  std::optional<Mail> mail;                // Sends the body as a message, to an smtp:// URL.
   bool verify_tls = true;
   std::optional<std::string> ca_bundle, client_certificate, client_key;
   std::optional<std::string> proxy, proxy_username, proxy_password;

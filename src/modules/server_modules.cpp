@@ -3,6 +3,7 @@
 
 namespace brine {
 
+void add_django_functions(Registry& registry);
 void add_http_functions(Registry& registry);
 
 namespace postgres {
@@ -22,7 +23,21 @@ void add_authority_functions(Registry& registry);
 void add_functions(Registry& registry);
 }  // namespace x509
 
+namespace apache {
+void add_functions(Registry& registry);
+}  // namespace apache
+
+namespace rabbitmq {
+void add_functions(Registry& registry);
+}  // namespace rabbitmq
+
+namespace supervisord {
+void add_functions(Registry& registry);
+}  // namespace supervisord
+
 void add_server_modules(Registry& registry) {
+  apache::add_functions(registry);
+  add_django_functions(registry);
   add_http_functions(registry);
   mysql::add_account_functions(registry);
   mysql::add_database_functions(registry);
@@ -30,6 +45,8 @@ void add_server_modules(Registry& registry) {
   postgres::add_object_functions(registry);
   postgres::add_privilege_functions(registry);
   postgres::add_role_functions(registry);
+  rabbitmq::add_functions(registry);
+  supervisord::add_functions(registry);
   x509::add_authority_functions(registry);
   x509::add_functions(registry);
 }
