@@ -35,9 +35,18 @@ namespace supervisord {
 void add_functions(Registry& registry);
 }  // namespace supervisord
 
+namespace docker {
+void add_container_functions(Registry& registry);
+void add_image_functions(Registry& registry);
+void add_system_functions(Registry& registry);
+}  // namespace docker
+
 void add_server_modules(Registry& registry) {
   apache::add_functions(registry);
   add_django_functions(registry);
+  docker::add_container_functions(registry);
+  docker::add_image_functions(registry);
+  docker::add_system_functions(registry);
   add_http_functions(registry);
   mysql::add_account_functions(registry);
   mysql::add_database_functions(registry);

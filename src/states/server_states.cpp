@@ -28,8 +28,15 @@ namespace supervisord {
 void add_states(Registry& registry);
 }  // namespace supervisord
 
+namespace docker {
+void add_container_states(Registry& registry);
+void add_states(Registry& registry);
+}  // namespace docker
+
 void add_server_states(Registry& registry) {
   apache::add_states(registry);
+  docker::add_container_states(registry);
+  docker::add_states(registry);
   add_http_states(registry);
   mysql::add_states(registry);
   postgres::add_states(registry);

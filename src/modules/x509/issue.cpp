@@ -109,8 +109,9 @@ Dict extension_settings(const Value& given, Place place, std::string_view parame
   Dict settings;
   for (const auto& [key, value] : given.truthy() ? given.as_dict() : Dict()) {
     const std::optional<std::string_view> name = extension_name(str(key), place);
-    if (!name) Args::reject(parameter, fmt::format("'{}' is not an extension that can be used here", key));
-    settings.set(*name, value);
+    if (name) settings.set(*name, value);
+    if (!name)
+      log::warning("'{}' in '{}' is not an extension that can be used there, and has no effect", key, parameter);
   }
   return settings;
 }
