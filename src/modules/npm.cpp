@@ -3,6 +3,7 @@
 #include "func/registry.h"
 #include "host/process.h"
 #include "modules/arguments.h"
+#include "modules/setting.h"
 #include "modules/user_tool.h"
 #include "modules/words.h"
 
@@ -18,9 +19,9 @@ Dict options_for(const Args& args) {
   Dict variables{{"npm_config_update_notifier", "false"}};
   for (const auto& [name, value] : variables_in(args["env"])) variables.set(name, value);
   // It may hold a password, which other users could read in an argument.
-  if (const Value registry = args.keywords().get("registry"); registry.truthy())
+  if (const Value registry = setting(args, "registry"); registry.truthy())
     variables.set("npm_config_registry", registry);
-  return {{"runas", args["runas"]}, {"cwd", args.keywords().get("dir")}, {"env", variables}};
+  return {{"runas", args["runas"]}, {"cwd", setting(args, "dir")}, {"env", variables}};
 }
 
 Strings npm(const Args& args, const char* command) {

@@ -4,6 +4,7 @@
 #include "base/regex.h"
 #include "func/registry.h"
 #include "modules/arguments.h"
+#include "modules/setting.h"
 #include "value/order.h"
 
 namespace brine {
@@ -36,7 +37,7 @@ bool meets(std::string_view version, std::string_view condition) {
 }
 
 Dict where(const Args& args) {
-  return {{"ruby", args["ruby"]}, {"runas", args["user"]}, {"gem_bin", args.keywords().get("gem_bin")}};
+  return {{"ruby", args["ruby"]}, {"runas", args["user"]}, {"gem_bin", setting(args, "gem_bin")}};
 }
 
 Strings installed_versions(Context& context, const Args& args) {

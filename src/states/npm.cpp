@@ -1,6 +1,7 @@
 // The npm states.
 #include "func/registry.h"
 #include "host/files.h"
+#include "modules/setting.h"
 #include "value/order.h"
 
 namespace brine {
@@ -15,7 +16,7 @@ Dict installed_packages(Context& context, const Args& args) {
   if (args.flag("dir") && !host::exists(args.text("dir"))) return {};
   return context
       .call("npm.list", {},
-            {{"dir", args["dir"]}, {"runas", args["user"]}, {"env", args.keywords().get("env")}, {"depth", 0}})
+            {{"dir", args["dir"]}, {"runas", args["user"]}, {"env", setting(args, "env")}, {"depth", 0}})
       .as_dict();
 }
 

@@ -1,6 +1,7 @@
 // The pkgrepo states.
 #include <algorithm>
 
+#include "base/log.h"
 #include "modules/arguments.h"
 #include "modules/pkg/apt.h"
 #include "modules/pkg/apt_repos.h"
@@ -96,6 +97,10 @@ Plan plan_managed(Context& context, const Args& args) {
 
 bool is_present(Context& context, const Args& args, const std::string& repository) {
   if (!is_apt(context)) return context.call("pkg.get_repo", {repository}, {{"basedir", args["basedir"]}}).truthy();
+  if (!repository.starts_with("ppa:") && !Source::parse(repository)) {
+    log::warning("'{}' is not a line of sources.list, so no repository can match it", repository);
+    return false;
+  }
   const Source unwanted = apt::named_source(context, args, repository);
   const SourceLists lists;
   return std::ranges::any_of(lists.all(), [&](const Source* source) {

@@ -259,3 +259,13 @@ def test_a_python_state_aggregates(site):
     site.call("saltutil.sync_all")
     results = site.apply("".join(f"{name}: {{chorus.said: [aggregate: {name != 'c'}]}}\n" for name in "abcde"))
     assert [result["comment"] for result in results.values()] == ["b d e", "", "", "", ""]
+
+
+def test_a_package_can_listen(site):
+    results = site.apply("change: test.succeed_with_changes\ndemo-lib: {pkg.installed: [listen: [change]]}")
+    assert results["listener_demo-lib"]["comment"] == "All specified packages are already installed"
+
+
+def test_a_dry_run_expects_the_release_to_be_added(site):
+    preview = site.state("pkg.installed", "demo-extra", fromrepo="backports", test=True)
+    assert preview["changes"] == {"demo-extra": {"old": "", "new": "1.1"}}

@@ -104,6 +104,10 @@ def test_holds_and_repairs(site, on_rpm):
     site.converge("pkg.installed", "demo-app", version="2.0", update_holds=True, refresh=False)
     assert site.call("pkg.list_holds") == ["demo-app-0:2.0-1.*" if on_rpm == "RedHat" else "demo-app"]
     site.converge("pkg.unheld", "demo-app")
+    Path("/opt/demo-app").chmod(0o600)
+    assert site.call("pkg.modified", "demo-app", size=False) == {
+        "/opt/demo-app": {"changes": ["mode"], "config": False}
+    }
     Path("/opt/demo-app").unlink()
     _, applied = site.converge("pkg.installed", "demo-app", pkg_verify=True, refresh=False)
     assert ("remediated" in applied["comment"], installed("demo-app")) == (True, "2.0")
@@ -124,6 +128,20 @@ def test_capabilities_and_downloads(site, on_rpm):
     site.converge("pkg.installed", "demo-extra-ability", resolve_capabilities=True)
     site.converge("pkg.downloaded", "demo-lib")
     assert (installed("demo-extra"), installed("demo-lib")) == ("1.0", None)
+    assert list(site.call("pkg.search", "demo-lib", match="exact")) == ["demo-lib"]
+    site.converge("pkg.installed", "demo-app", version="1.9")
+    site.converge("pkg.installed", "patch:DEMO-1")
+    assert installed("demo-app") != "1.9"
+
+
+def test_patterns(site, monkeypatch):
+    """Debian's zypper is built without them."""
+    site.configure(grains={"os_family": "Suse"})
+    answer = '<solvable status="installed" name="lamp" summary="Web &amp; SQL" kind="pattern" edition="1-2"/>'
+    site.write("bin/zypper", f"#!/bin/sh\ncase $* in *'--type pattern'*) echo '{answer}' ;; esac").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{site.root}/bin:{os.environ['PATH']}")
+    assert site.call("pkg.list_patterns") == {"lamp": {"installed": True, "summary": "Web & SQL"}}
+    assert site.call("pkg.version", "pattern:lamp") == "1-2"
 
 
 def test_repo_files_keep_what_they_have(site):

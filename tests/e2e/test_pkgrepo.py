@@ -215,3 +215,7 @@ def test_ppas(site, signed, monkeypatch):
         "deb [signed-by=/etc/apt/keyrings/ann-own.gpg] "
         "https://me:pw@private-ppa.launchpadcontent.net/ann/own/ubuntu noble main\n"
     )
+
+
+def test_a_name_that_is_no_entry_is_absent(site):
+    assert site.state("pkgrepo.absent", "epel")["comment"] == "Package repo epel is absent"

@@ -12,6 +12,7 @@
 #include "modules/archive/options.h"
 #include "modules/archive/utf8_scope.h"
 #include "modules/file/arguments.h"
+#include "modules/setting.h"
 #include "modules/user_tool.h"
 #include "modules/words.h"
 
@@ -103,7 +104,7 @@ Strings sources_of(Context& context, const Args& args) {
 }
 
 ToolOutput run(Context& context, const Args& args, const Strings& argv) {
-  const Value folder = args.keywords().get("cwd").truthy() ? path_in(context, args, "cwd") : Value();
+  const Value folder = setting(args, "cwd").truthy() ? path_in(context, args, "cwd") : Value();
   return run_user_tool(
       context, argv,
       {{"runas", args["runas"]}, {"cwd", folder}, {"redirect_stderr", true}, {"env", Dict{{"LC_CTYPE", "C.UTF-8"}}}});

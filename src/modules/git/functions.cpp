@@ -10,7 +10,10 @@ namespace brine {
 namespace git {
 namespace {
 
-Git in_cwd(Context& context, const Args& args) { return {context, args, path_in(args, "cwd")}; }
+Git in_cwd(Context& context, const Args& args) {
+  reject_unknown_keywords(args);
+  return {context, args, path_in(args, "cwd")};
+}
 
 // The subcommand, then `opts`.
 Strings with_options(const Args& args, Strings subcommand) {
@@ -252,6 +255,7 @@ Value remote_get(Context& context, const Args& args) {
 }
 
 Value remote_refs(Context& context, const Args& args) {
+  reject_unknown_keywords(args);
   return Git(context, args)
       .remote_refs(words_if(args.flag("heads"), {"--heads"}) + words_if(args.flag("tags"), {"--tags"}) +
                    Strings{url_with_credentials(args, "url")} + operand_from(args, "filter"));

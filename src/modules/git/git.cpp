@@ -9,6 +9,7 @@
 #include "host/url.h"
 #include "modules/arguments.h"
 #include "modules/file/fetch.h"
+#include "modules/setting.h"
 
 namespace brine::git {
 namespace {
@@ -81,22 +82,20 @@ Strings init_command(const Args& args) {
 }
 
 Git::Git(Context& context, const Args& args, std::optional<std::string> folder)
-    : context_(context), args_(args), folder_(std::move(folder)) {
-  if (!context.state) reject_unknown_keywords(args);  // The engine has warned of a state's.
-}
+    : context_(context), args_(args), folder_(std::move(folder)) {}
 
 ToolOutput Git::execute(const Strings& words, Streams streams, bool may_fail, Dict variables) const {
   variables.set("GIT_TERMINAL_PROMPT", "0");
-  may_fail |= setting("ignore_retcode").truthy();
+  may_fail |= setting(args_, "ignore_retcode").truthy();
   // cmd.run_all would log what git says, credentials and all.
-  ToolOutput done = run_user_tool(context_, Strings{"git"} + words_in(setting("git_opts")) + words,
+  ToolOutput done = run_user_tool(context_, Strings{"git"} + words_in(setting(args_, "git_opts")) + words,
                                   {{"cwd", folder_},
-                                   {"runas", setting("user")},
+                                   {"runas", setting(args_, "user")},
                                    {"env", variables},
                                    {"redirect_stderr", streams == Streams::Merged},
                                    {"ignore_retcode", may_fail},
                                    {"output_loglevel", "quiet"},
-                                   {"output_encoding", setting("output_encoding")}});
+                                   {"output_encoding", setting(args_, "output_encoding")}});
   if (!done.ok() && !may_fail) log::error("git {} failed: {}", words[0], redacted(complaint_in(done)));
   return done;
 }
@@ -113,10 +112,10 @@ std::optional<ToolOutput> Git::execute_with_key(const std::string& identity, con
   std::string key = path::expand_user(identity);
   std::optional<host::TemporaryFile> private_copy;
   if (identity.starts_with("salt://")) {
-    const Value saltenv = setting("saltenv");
+    const Value saltenv = setting(args_, "saltenv");
     const auto source = file::fetch(context_, identity, saltenv.truthy() ? str(saltenv) : context_.saltenv());
     if (!source) return std::nullopt;
-    const auto owner = setting("user").truthy() ? host::user_named(str(setting("user"))) : std::nullopt;
+    const auto owner = setting(args_, "user").truthy() ? host::user_named(str(setting(args_, "user"))) : std::nullopt;
     key = private_copy.emplace().path();
     host::copy_file(*source, key, {.uid = owner ? std::optional(owner->uid) : std::nullopt});
   }
@@ -125,9 +124,9 @@ std::optional<ToolOutput> Git::execute_with_key(const std::string& identity, con
 }
 
 ToolOutput Git::connect(const Strings& words, Streams streams) const {
-  if (!setting("identity").truthy()) return run(words, streams);
+  if (!setting(args_, "identity").truthy()) return run(words, streams);
   Strings complaints, missing;
-  for (const std::string& identity : to_strings(setting("identity"))) {
+  for (const std::string& identity : to_strings(setting(args_, "identity"))) {
     const std::optional<ToolOutput> done = execute_with_key(identity, words, streams);
     if (done && done->ok()) return *done;
     if (done) complaints.push_back(redacted(complaint_in(*done)));
@@ -192,7 +191,9 @@ Dict Git::fetch(const Strings& words) const {
 
 Config::Config(Context& context, const Args& args, std::string_view parameter)
     : git_(context, args, repository_of(args, parameter)),
-      command_{"config", args.flag("global") ? "--global" : "--local"} {}
+      command_{"config", args.flag("global") ? "--global" : "--local"} {
+  reject_unknown_keywords(args);
+}
 
 Strings Config::records(const Strings& words) const {
   constexpr int kNotFound = 1;

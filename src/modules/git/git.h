@@ -49,7 +49,6 @@ class Git {
  private:
   ToolOutput execute(const Strings& words, Streams streams, bool may_fail, Dict variables = {}) const;
   std::optional<ToolOutput> execute_with_key(const std::string& identity, const Strings& words, Streams streams) const;
-  Value setting(std::string_view parameter) const { return args_.given(parameter) ? args_[parameter] : Value(); }
 
   Context& context_;
   const Args& args_;

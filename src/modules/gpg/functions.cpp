@@ -14,6 +14,7 @@
 #include "modules/arguments.h"
 #include "modules/gpg/listing.h"
 #include "modules/one_line.h"
+#include "modules/setting.h"
 #include "modules/words.h"
 
 namespace brine {
@@ -40,7 +41,7 @@ class Keychain {
             : user_                ? path::join(user_->home, ".gnupg")
             : inherited            ? inherited
                                    : path::expand_user("~/.gnupg");
-    if (args.keywords().get("keyring").truthy()) keyring_ = args.text("keyring");
+    if (setting(args, "keyring").truthy()) keyring_ = args.text("keyring");
   }
 
   // One that is empty, and gone with the folder.

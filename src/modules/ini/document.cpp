@@ -7,6 +7,7 @@
 #include "host/files.h"
 #include "modules/arguments.h"
 #include "modules/one_line.h"
+#include "modules/setting.h"
 #include "value/order.h"
 
 namespace brine::ini {
@@ -32,8 +33,7 @@ Dict sections_in(const Args& args) {
 
 Document::Document(const Args& args, std::string_view path_parameter)
     : Document(args.text(path_parameter), {std::string(trim(one_line("separator", args.text("separator")))),
-                                           args.optional_text("encoding"), args.keywords().get("no_spaces").truthy()}) {
-}
+                                           args.optional_text("encoding"), setting(args, "no_spaces").truthy()}) {}
 
 Document::Document(std::string path, Format format) : path_(std::move(path)), format_(std::move(format)) {
   if (!host::exists(path_)) return;

@@ -16,6 +16,7 @@
 #include "modules/arguments.h"
 #include "modules/file/fetch.h"
 #include "modules/pip/requirement.h"
+#include "modules/setting.h"
 #include "modules/words.h"
 
 namespace brine {
@@ -65,9 +66,10 @@ class Pip {
       : context_(context), args_(args), argv_(program_for(context, args["bin_env"]) + words) {
     if (host::is_directory(str(args["bin_env"]))) variables_.set("VIRTUAL_ENV", args["bin_env"]);
     if (uses_own_packages()) variables_.update({{"PYTHONUSERBASE", kOwnPackages}, {"PIP_BREAK_SYSTEM_PACKAGES", "1"}});
-    if (uses_own_packages() && words[0] == "install" && !setting("target").truthy()) argv_.emplace_back("--user");
+    if (uses_own_packages() && words[0] == "install" && !setting(args_, "target").truthy())
+      argv_.emplace_back("--user");
     for (const char* parameter : {"env", "env_vars"}) {
-      for (const auto& [name, value] : variables_in(setting(parameter))) variables_.set(name, value);
+      for (const auto& [name, value] : variables_in(setting(args_, parameter))) variables_.set(name, value);
     }
   }
 
@@ -77,17 +79,19 @@ class Pip {
   }
 
   Pip& add_each(std::string_view parameter, const std::string& option) {
-    for (const std::string& item : setting(parameter).truthy() ? comma_list(setting(parameter)) : Strings())
+    for (const std::string& item :
+         setting(args_, parameter).truthy() ? comma_list(setting(args_, parameter)) : Strings())
       argv_ += {option, item};
     return *this;
   }
 
   Pip& add_indexes() {
-    const bool has_index = setting("index_url").truthy() || setting("extra_index_url").truthy();
-    if (has_index && setting("no_index").truthy())
+    const bool has_index = setting(args_, "index_url").truthy() || setting(args_, "extra_index_url").truthy();
+    if (has_index && setting(args_, "no_index").truthy())
       fail_for("no_index", "'no_index' and ('index_url' or 'extra_index_url') are mutually exclusive.");
     for (const char* parameter : {"index_url", "extra_index_url"}) {
-      for (const std::string& url : setting(parameter).truthy() ? to_strings(setting(parameter)) : Strings()) {
+      for (const std::string& url :
+           setting(args_, parameter).truthy() ? to_strings(setting(args_, parameter)) : Strings()) {
         if (!contains(url, "://")) fail_for(parameter, fmt::format("'{}' is not a valid URL", redact_url(url)));
         add_url(parameter, url);
       }
@@ -95,13 +99,13 @@ class Pip {
     return add_each("find_links", "--find-links")
         .add_each("trusted_host", "--trusted-host")
         .add_each("cert", "--cert")
-        .add(words_if(setting("no_index").truthy(), {"--no-index"}))
+        .add(words_if(setting(args_, "no_index").truthy(), {"--no-index"}))
         .add_proxy();
   }
 
   Pip& add_proxy() {
     const auto option = [&](std::string_view name) { return str(context_.option(name)); };
-    const Value proxy = setting("proxy");
+    const Value proxy = setting(args_, "proxy");
     if (proxy.truthy()) {
       add_url("proxy", str(proxy));
     } else if (!proxy.is_false() && context_.option("proxy_host").truthy() && context_.option("proxy_port").truthy()) {
@@ -146,8 +150,6 @@ class Pip {
   }
 
  private:
-  Value setting(std::string_view parameter) const { return args_.keywords().get(parameter); }
-
   bool uses_own_packages() const {
     const bool is_virtualenv = host::exists(path::join(path::dirname(path::dirname(argv_[0])), "pyvenv.cfg"));
     return !args_.flag("bin_env") && !is_virtualenv && geteuid() == 0 &&
@@ -156,7 +158,7 @@ class Pip {
 
   Dict options() const {
     Dict all = user_keywords(args_.extra());
-    all.update({{"runas", setting("user")}, {"cwd", setting("cwd")}, {"env", variables_}});
+    all.update({{"runas", setting(args_, "user")}, {"cwd", setting(args_, "cwd")}, {"env", variables_}});
     return all;
   }
 
@@ -245,7 +247,7 @@ Value freeze(Context& context, const Args& args) {
 
 // Starting pip takes the better part of a second, and a virtualenv's folders say the same at once.
 Dict installed_versions(Context& context, const Args& args) {
-  const bool is_plain = args.flag("bin_env") && !args.keywords().get("env_vars").truthy();
+  const bool is_plain = args.flag("bin_env") && !setting(args, "env_vars").truthy();
   if (const auto folder = is_plain ? isolated_site_packages(args.text("bin_env")) : std::nullopt) {
     if (std::optional<Dict> versions = distributions_in(*folder)) return *versions;
   }

@@ -16,7 +16,6 @@ namespace brine {
 namespace apt {
 namespace {
 
-using pkg::setting;
 using pkg::Step;
 
 Strings apt_get(const Args& args, const std::string& action) {

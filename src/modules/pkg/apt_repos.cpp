@@ -83,8 +83,6 @@ std::optional<std::pair<std::string, std::string>> ppa_in(const std::string& tex
 
 // Launchpad has had several addresses, so the entry that is there, if any, is the one that is meant.
 Source ppa_source(const Context& context, const Args& args, const std::string& owner, const std::string& name) {
-  if (const Value os = context.grain("os"); os != "Ubuntu" && os != "Mint" && os != "neon" && os != "Pop")
-    Args::reject("ppa", fmt::format(R"(cannot parse "ppa:" style repo definitions: ppa:{}/{})", owner, name));
   const std::string place = fmt::format("/{}/{}/ubuntu", owner, name), release = str(context.grain("oscodename"));
   const SourceLists lists;
   for (const Source* source : lists.all()) {
@@ -96,7 +94,7 @@ Source ppa_source(const Context& context, const Args& args, const std::string& o
     found.disabled = false;
     return found;
   }
-  const Value login = pkg::setting(args, "ppa_auth");
+  const Value login = setting(args, "ppa_auth");
   const std::string host = login.truthy() ? checked_word(str(login), "ppa_auth") + "@private-ppa" : "ppa";
   return {.type = "deb",
           .uri = fmt::format("https://{}.launchpadcontent.net{}", host, place),
@@ -117,7 +115,10 @@ std::string signing_key_of(const Context& context, const std::pair<std::string, 
 // Has add-apt-repository add a new PPA, or else fetches its key for an entry of our own.
 void prepare_ppa(Context& context, const Args& args, const std::string& text, std::vector<Source>& wanted) {
   const auto ppa = ppa_in(text);
-  if (!ppa || SourceLists().find(wanted[0])) return;
+  if (!ppa) return;
+  if (const Value os = context.grain("os"); os != "Ubuntu" && os != "Mint" && os != "neon" && os != "Pop")
+    Args::reject("ppa", fmt::format(R"(cannot parse "ppa:" style repo definitions: {})", text));
+  if (SourceLists().find(wanted[0])) return;
   if (host::which("add-apt-repository") && !args.flag("ppa_auth")) {
     const host::Finished done = pkg::apt_manager().run(context, {{"add-apt-repository", "--yes", "--no-update", text}});
     if (done.status != 0) fail(Fault::Command, "Unable to add PPA '{}/{}': {}", ppa->first, ppa->second, done.err);

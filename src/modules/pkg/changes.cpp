@@ -197,6 +197,11 @@ Value uninstall(Context& context, const Args& args, bool purge) {
   Steps steps;
   add_removals(context, args, targets, installed, steps);
   add_removals(context, args, targets, leftovers, steps);
+  // zypper's patterns are in no listing.
+  for (const Target& target : targets) {
+    if (!installed.contains(target.name) && !manager(context).versions_of(context, target.name).empty())
+      steps.push_back({target.name});
+  }
   if (steps.empty()) return Dict();
   Problems problems;
   problems.attempt([&] { manager(context).remove(context, args, steps, purge); });
@@ -313,7 +318,8 @@ constexpr FunctionDef kFunctions[] = {
      "(False); dnf says whether there are upgrades.",
      kRefreshParams, refresh_db, {}, needs<kAnyManager>},
     {"pkg.clean_metadata", "The same as pkg.refresh_db. Only for dnf.", kRefreshParams, refresh_db, {}, needs<kDnf>},
-    {"pkg.install", "Install, upgrade or downgrade packages, and return the versions that changed.",
+    {"pkg.install", "Install, upgrade or downgrade packages, and return the versions that changed. For apk, yum and dnf 5: not tried on "
+     "the real thing.",
      {kName, {"refresh=False", "Refresh the package lists first."}, kFromRepo, kSkipVerify, kDebconf, kPkgs, kSources,
       {"reinstall=False", "Install again what is installed already."}, kDownloadOnly,
       {"ignore_epoch=False", "Compare versions without their epochs."}, kNormalize, kOthers,

@@ -146,12 +146,6 @@ std::optional<std::string> unavailable_without(Context& context, unsigned any_of
   return std::nullopt;
 }
 
-Value setting(const Args& args, std::string_view name) {
-  if (!args.given(name)) return {};
-  const Value* extra = args.extra().find(name);
-  return extra ? *extra : args[name];
-}
-
 Value chosen_repository(const Args& args) {
   return setting(args, setting(args, "fromrepo").truthy() ? "fromrepo" : "repo");
 }

@@ -6,6 +6,7 @@
 #include "func/registry.h"
 #include "host/process.h"
 #include "modules/pkg/targets.h"
+#include "modules/setting.h"
 
 namespace brine::pkg {
 
@@ -127,8 +128,6 @@ std::optional<std::string> needs(Context& context) {
   return unavailable_without(context, kAnyOf);
 }
 
-// An argument, whether it is declared or among **kwargs. None if there is no such thing.
-Value setting(const Args& args, std::string_view name);
 // The repository to use, by `fromrepo` or its older name.
 Value chosen_repository(const Args& args);
 // Through pkg.refresh_db, if `refresh` asks for it.

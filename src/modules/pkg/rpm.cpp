@@ -91,10 +91,10 @@ List mismatches_in(std::string_view letters) {
 
 Value verify(Context&, const Args& args) {
   Strings argv = {"rpm", args.rest().empty() ? "-Va" : "-V"};
-  for (const std::string& option : comma_list(args["verify_options"])) argv.push_back("--" + option);
+  for (const std::string& option : comma_list(setting(args, "verify_options"))) argv.push_back("--" + option);
   const host::Finished done = ask_tool({argv + Strings{"--"} + to_strings(args.rest())});
   const Dict types{{"c", "config"}, {"d", "doc"}, {"g", "ghost"}, {"l", "license"}, {"r", "readme"}};
-  const Strings ignored = comma_list(args["ignore_types"]);
+  const Strings ignored = comma_list(setting(args, "ignore_types"));
   if (done.status != 0 && (done.out.empty() || done.out.ends_with("is not installed")))
     fail(Fault::Command, "Failed to verify package(s): {}{}", done.out, done.err);
   Dict altered;
@@ -106,6 +106,27 @@ Value verify(Context&, const Args& args) {
     return true;
   });
   return altered;
+}
+
+// The same in other words, and filtered by what has or has not changed.
+Value modified(Context& context, const Args& args) {
+  const Dict words{{"md5sum", "checksum"},
+                   {"device major/minor number", "device"},
+                   {"readlink path", "symlink"},
+                   {"user", "owner"},
+                   {"mtime", "time"}};
+  const Value altered = verify(context, args);
+  Dict found;
+  for (const auto& [file, report] : altered.as_dict()) {
+    List changes;
+    for (const Value& mismatch : listify(report.as_dict().get("mismatch")))
+      changes.push_back(words.get(mismatch, mismatch));
+    const bool is_wanted = std::ranges::all_of(user_keywords(args.extra()), [&](const Dict::Entry& flag) {
+      return flag.value.truthy() == (std::ranges::count(changes, flag.key) > 0);
+    });
+    if (is_wanted) found.set(file, Dict{{"changes", changes}, {"config", report.as_dict().get("type") == "config"}});
+  }
+  return found;
 }
 
 Value checksum(Context&, const Args& args) {
@@ -122,7 +143,19 @@ constexpr Param kVerify[] = {
     {"verify_options=None", "Options of `rpm --verify` without their dashes, such as nodeps."},
     pkg::kRoot};
 
+constexpr Param kModified[] = {
+    {"*packages", "The packages. By default, all."},
+    {"**flags", "Whether size, mode, checksum, device, symlink, owner, group or time must have changed."},
+    pkg::kRoot};
+
 constexpr FunctionDef kFunctions[] = {
+    {"pkg.modified",
+     "What has changed in the files of packages. Only for dnf and zypper.",
+     {},
+     modified,
+     kModified,
+     pkg::needs<pkg::kRpm>},
+    {"lowpkg.modified", "The same as pkg.modified.", {}, modified, kModified, pkg::needs<pkg::kRpm>},
     {"pkg.verify",
      "The files that differ from their packages. Only for dnf and zypper.",
      {},

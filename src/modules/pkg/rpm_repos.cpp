@@ -22,7 +22,7 @@ constexpr std::string_view kNotSettings[] = {
 bool is_zypper(const Context& context) { return pkg::manager(context).has(pkg::kZypper); }
 
 Strings folders(const Context& context, const Args& args) {
-  if (const Value given = pkg::setting(args, "basedir"); given.truthy()) return comma_list(given);
+  if (const Value given = setting(args, "basedir"); given.truthy()) return comma_list(given);
   if (is_zypper(context)) return {"/etc/zypp/repos.d"};
   for (const char* config : {"/etc/dnf/dnf.conf", "/etc/yum.conf", "/etc/tdnf/tdnf.conf"}) {
     const Value configured = ini::Document(config).options_in("main").value_or(Dict()).get("reposdir");
@@ -41,8 +41,6 @@ std::string id_of(const Args& args) {
   std::string name = args.text("repo");
   if (const std::optional<std::string> project = copr_project(name))
     return "copr:copr.fedorainfracloud.org:" + replace_all(replace_all(*project, "/", ":"), "@", "group_");
-  if (name.empty() || name.find_first_of("/[]\r\n") != std::string::npos)
-    Args::reject("name", fmt::format("{} cannot be the name of a repository", repr(name)));
   return name;
 }
 
@@ -157,6 +155,8 @@ Dict differences(const Context& context, const Dict& current, const Dict& keywor
 
 Value mod_repo(Context& context, const Args& args) {
   const std::string id = id_of(args);
+  if (id.empty() || id.find_first_of("/[]\r\n") != std::string::npos)
+    Args::reject("name", fmt::format("{} cannot be the name of a repository", repr(id)));
   const Dict settings = settings_in(context, args.keywords());
   const std::optional<std::string> existing = file_with(context, args, id);
   const std::string file = existing ? *existing : new_file(context, args, id);
@@ -178,7 +178,7 @@ Value mod_repo(Context& context, const Args& args) {
   if (!is_zypper(context)) return Dict{{file, Dict{{id, result}}}};
   // zypper is told not to refresh as it installs, so it has to learn of the repository now or at the next refresh.
   context.memo.get<pkg::RefreshStatus>().is_due = true;
-  if (pkg::setting(args, "gpgautoimport").truthy())
+  if (setting(args, "gpgautoimport").truthy())
     pkg::manager(context).run(context,
                               {{"zypper", "--non-interactive", "--gpg-auto-import-keys", "refresh", "--repo", id}});
   return result;

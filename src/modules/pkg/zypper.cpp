@@ -32,8 +32,8 @@ Strings transaction_options(const Args& args) {
 }
 
 // The attributes of each element of one name in the XML that a query gives.
-std::vector<Dict> elements(const Args& args, const Strings& words, std::string_view name) {
-  const host::Finished done = ask_tool({zypper(args, Strings{"--xmlout"} + words)});
+std::vector<Dict> elements(const Strings& words, std::string_view name) {
+  const host::Finished done = ask_tool({Strings{"zypper", "--non-interactive", "--no-refresh", "--xmlout"} + words});
   if (done.status != 0 && done.status < kFirstNotice)
     fail(Fault::Command, "Zypper command failure: {}{}", done.err, done.out);
   std::vector<Dict> found;
@@ -67,13 +67,26 @@ class Zypper : public rpm::Manager {
   std::string_view provider() const override { return "zypperpkg"; }
   unsigned features() const override { return kRpm | kZypper; }
 
+  // A name such as pattern:lamp is of something that only zypper knows about.
+  Strings versions_of(Context& context, const std::string& name) const override {
+    const Partition kind = partition(name, ":");
+    if (!kind.found) return Manager::versions_of(context, name);
+    Strings versions;
+    for (const Dict& entry : elements({"search", "--details", "--installed-only", "--match-exact", "--type",
+                                       std::string(kind.before), "--", std::string(kind.after)},
+                                      "solvable"))
+      versions.push_back(str(entry.get("edition")));
+    sort_oldest_first(versions);
+    return versions;
+  }
+
   Offers offers(Context& context, const Args& args, const Strings& names) const override {
     Strings words =
         Strings{"search", "--details", "--match-exact", "--type", "package"} + each_repository(args, "--repo");
     words.emplace_back("--");
     for (const std::string& name : names) words.emplace_back(split_architecture(name).before);
     Offers found;
-    for (const Dict& entry : elements(args, words, "solvable")) {
+    for (const Dict& entry : elements(words, "solvable")) {
       if (entry.get("repository") == "(System Packages)") continue;
       found.push_back({name_of(context, str(entry.get("name")), str(entry.get("arch"))), str(entry.get("edition")),
                        str(entry.get("repository"))});
@@ -83,7 +96,7 @@ class Zypper : public rpm::Manager {
 
   Dict upgrades(Context& context, const Args& args) const override {
     Dict found;
-    for (const Dict& entry : elements(args, Strings{"list-updates"} + each_repository(args, "--repo"), "update")) {
+    for (const Dict& entry : elements(Strings{"list-updates"} + each_repository(args, "--repo"), "update")) {
       if (entry.get("kind") == "package")
         found.set(name_of(context, str(entry.get("name")), str(entry.get("arch"))), entry.get("edition"));
     }
@@ -143,9 +156,9 @@ class Zypper : public rpm::Manager {
     if (done.status != 0) fail(Fault::Command, "Zypper command failure: {}", done.err);
   }
 
-  Dict patches(Context&, const Args& args) const override {
+  Dict patches(Context&, const Args&) const override {
     Dict found;
-    for (const Dict& entry : elements(args, {"search", "--type", "patch"}, "solvable"))
+    for (const Dict& entry : elements({"search", "--type", "patch"}, "solvable"))
       found.set(entry.get("name"),
                 Dict{{"installed", entry.get("status") == "installed"}, {"summary", entry.get("summary")}});
     return found;
@@ -179,7 +192,7 @@ Value resolve_capabilities(Context& context, const Args& args) {
   List resolved;
   for (const Target& target : parse_pkgs(args["pkgs"])) {
     Dict providers;
-    for (const Dict& entry : elements(args, {"search", "--provides", "--match-exact", "--", target.name}, "solvable"))
+    for (const Dict& entry : elements({"search", "--provides", "--match-exact", "--", target.name}, "solvable"))
       providers.set(entry.get("name"), true);
     const Value name = providers.size() == 1 ? providers.begin()->key : target.name;
     resolved.push_back(target.version.empty() ? name : Dict{{name, target.version}});
@@ -187,7 +200,66 @@ Value resolve_capabilities(Context& context, const Args& args) {
   return resolved;
 }
 
+// The attributes of what a search finds, by name.
+Dict found_by(const Strings& words) {
+  Dict by_name;
+  for (Dict& entry : elements(Strings{"search"} + words, "solvable")) {
+    const Value name = entry.take("name");
+    by_name.set(name, std::move(entry));
+  }
+  return by_name;
+}
+
+Value search(Context& context, const Args& args) {
+  refresh_if_asked(context, args);
+  const Dict matches{{"substrings", "--match-substrings"}, {"words", "--match-words"}, {"exact", "--match-exact"}};
+  Strings words = to_strings(args.flag("match") ? matches.at(args["match"]) : Value());
+  for (const auto& [name, is_set] : user_keywords(args.extra())) {
+    if (is_set.truthy()) words.push_back("--" + replace_all(str(name), "_", "-"));
+  }
+  const Dict found = found_by(words + Strings{"--", args.text("criteria")});
+  if (found.empty()) fail(Fault::Command, "No packages found matching '{}'", args["criteria"]);
+  return found;
+}
+
+Value patterns(const Strings& options) {
+  Dict found = found_by(Strings{"--type", "pattern"} + options);
+  for (auto& [name, entry] : found)
+    entry =
+        Dict{{"installed", entry.as_dict().get("status") == "installed"}, {"summary", entry.as_dict().get("summary")}};
+  return found;
+}
+
+Value list_patterns(Context& context, const Args& args) {
+  refresh_if_asked(context, args);
+  return patterns({});
+}
+
+constexpr Param kRefresh{"refresh=False", "Refresh the package lists first."};
+
 constexpr FunctionDef kFunctions[] = {
+    {"pkg.search",
+     "The packages that match some text. Only for zypper.",
+     {{"criteria", "The text."},
+      kRefresh,
+      {"**kwargs", "Switches of `zypper search`, such as provides=True."},
+      {"match=None", "substrings, words or exact."},
+      kRoot},
+     search,
+     {},
+     needs<kZypper>},
+    {"pkg.list_patterns",
+     "The patterns, each with whether it is installed. Only for zypper. Not tried on the real thing.",
+     {kRefresh, kRoot},
+     list_patterns,
+     {},
+     needs<kZypper>},
+    {"pkg.list_installed_patterns",
+     "The patterns that are installed. Only for zypper. Not tried on the real thing.",
+     {kRoot},
+     [](Context&, const Args&) { return patterns({"--installed-only"}); },
+     {},
+     needs<kZypper>},
     {"pkg.list_locks",
      "The locks, by the names that they are for. Only for zypper.",
      {kRoot},
@@ -197,10 +269,7 @@ constexpr FunctionDef kFunctions[] = {
     {"pkg.resolve_capabilities",
      "With `resolve_capabilities=True`, replace each name that just one package provides with that package's. Only for "
      "zypper.",
-     {{"pkgs", "A list of packages, each a name or `name: version`."},
-      {"refresh=False", "Refresh the package lists first."},
-      kRoot,
-      kOthers},
+     {{"pkgs", "A list of packages, each a name or `name: version`."}, kRefresh, kRoot, kOthers},
      resolve_capabilities,
      {},
      needs<kZypper>},

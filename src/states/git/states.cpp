@@ -161,7 +161,6 @@ Plan plan_cloned(Context& context, const Args& args) {
 }
 
 Config config_of(Context& context, const Args& args) {
-  reject_unknown_keywords(args);
   if (!args.flag("global") && !args.flag("repo"))
     Args::reject("repo", "Non-global config options require the 'repo' argument to be set");
   return {context, args, "repo"};

@@ -58,11 +58,10 @@ bool wants_refresh(Context& context, const Args& args) {
   return means_true(args["refresh"]) || (status.is_due && !args["refresh"].is_false());
 }
 
-Dict newer_versions(Context& context, const Args& args, const Strings& names, bool refresh) {
+Dict newer_versions(Context& context, const Strings& names, Dict options, bool refresh) {
   if (names.empty()) return {};
-  Dict keywords = repository_options(args);
-  keywords.set("refresh", refresh);
-  const Value versions = context.call("pkg.latest_version", List(names.begin(), names.end()), std::move(keywords));
+  options.set("refresh", refresh);
+  const Value versions = context.call("pkg.latest_version", List(names.begin(), names.end()), std::move(options));
   return versions.is_dict() ? versions.as_dict() : Dict{{names[0], versions}};
 }
 

@@ -35,7 +35,7 @@ Dict held_packages(Context& context);
 // Whether this state should refresh the package lists before it looks at them.
 bool wants_refresh(Context& context, const Args& args);
 // By name: the version that could be installed, or "" if there is no newer one.
-Dict newer_versions(Context& context, const Args& args, const Strings& names, bool refresh);
+Dict newer_versions(Context& context, const Strings& names, Dict options, bool refresh);
 
 // Calls a function that changes packages. The outcome has what it returns as its changes or, if it fails, the reason
 // and whatever had changed by then.

@@ -54,7 +54,7 @@ void resolve_latest(Context& context, const Args& args, Targets& targets, bool& 
     if (target.version == "latest") names.push_back(target.name);
   }
   if (names.empty()) return;
-  const Dict newer = newer_versions(context, args, names, std::exchange(refresh, false));
+  const Dict newer = newer_versions(context, names, repository_options(args), std::exchange(refresh, false));
   for (Target& target : targets) {
     if (target.version != "latest") continue;
     target.version = str(newer.get(target.name, ""));
@@ -116,7 +116,13 @@ Dict expected_versions(Context& context, const Args& args, const Work& work) {
   } catch (const Error& error) {
     log::warning("The package lists could not be refreshed: {}", error.message());
   }
-  Dict expected = newer_versions(context, args, unpinned, false);
+  Dict expected;
+  try {
+    expected = newer_versions(context, unpinned, repository_options(args), false);
+  } catch (const Error&) {
+    // An earlier state may be about to add the repository that `fromrepo` names.
+    expected = newer_versions(context, unpinned, {}, false);
+  }
   if (pinned.empty()) return expected;
   const Value offered =
       context.call("pkg.list_repo_pkgs", iterate(Value::list_of(names_of(pinned))), repository_options(args));

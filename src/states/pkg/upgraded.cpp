@@ -95,7 +95,7 @@ Plan plan_latest(Context& context, const Args& args) {
   const Strings names = names_of(wanted_targets(context, args));
   Dict newer;
   try {
-    newer = newer_versions(context, args, names, wants_refresh(context, args));
+    newer = newer_versions(context, names, repository_options(args), wants_refresh(context, args));
   } catch (const Error& error) {
     return failed("An error was encountered while checking the newest available version of package(s): {}",
                   error.message());
