@@ -36,6 +36,7 @@ void add_functions(Registry& registry);
 }  // namespace supervisord
 
 namespace docker {
+void add_command_functions(Registry& registry);
 void add_container_functions(Registry& registry);
 void add_image_functions(Registry& registry);
 void add_system_functions(Registry& registry);
@@ -44,6 +45,7 @@ void add_system_functions(Registry& registry);
 void add_server_modules(Registry& registry) {
   apache::add_functions(registry);
   add_django_functions(registry);
+  docker::add_command_functions(registry);
   docker::add_container_functions(registry);
   docker::add_image_functions(registry);
   docker::add_system_functions(registry);

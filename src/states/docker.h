@@ -11,7 +11,7 @@ template <Plan (*kPlan)(Context&, const Args&)>
 Plan with_daemon(Context& context, const Args& args) {
   const auto complaint = [](const Error& error) { return failed("{}", error.message()).blame(error.argument()); };
   try {
-    const Plan plan = kPlan(context, args);
+    Plan plan = kPlan(context, args);
     if (plan.is_settled()) return plan;
     return {plan.preview(), [=] {
               try {

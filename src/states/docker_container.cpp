@@ -1,14 +1,13 @@
 // The docker_container states.
 #include "base/digest.h"
 #include "modules/arguments.h"
+#include "modules/change.h"
 #include "modules/docker/containers.h"
 #include "states/docker.h"
 #include "value/order.h"
 
 namespace brine::docker {
 namespace {
-
-Dict old_and_new(const Value& before, const Value& after) { return {{"old", before}, {"new", after}}; }
 
 struct Report {
   Strings comments;

@@ -10,7 +10,9 @@
 namespace brine::mysql {
 namespace {
 
-Dict connection(const Args& args) { return given_keywords(args, std::span(kConnection).subspan(1)); }
+constexpr std::span<const Param> kLogin = std::span(kConnection).subspan(1);
+
+Dict connection(const Args& args) { return given_keywords(args, kLogin); }
 
 bool asks(Context& context, std::string_view function, List positional, Dict keywords) {
   return call_strictly(context, function, std::move(positional), std::move(keywords)).truthy();
@@ -274,28 +276,28 @@ constexpr StateDef kStates[] = {
      {kAccount, kHost, kPassword, kPasswordHash, kAllowPasswordless, kUnixSocket, kPasswordColumn, kAuthPlugin},
      or_complaint<user_present>,
      nullptr,
-     kConnection,
+     kLogin,
      without_library},
     {"mysql_user.absent",
      "No such account.",
      {kAccount, kHost},
      or_complaint<user_absent>,
      nullptr,
-     kConnection,
+     kLogin,
      without_library},
     {"mysql_database.present",
      "A database.",
      {kDatabase, kCharacterSet, kCollate},
      or_complaint<database_present>,
      nullptr,
-     kConnection,
+     kLogin,
      without_library},
     {"mysql_database.absent",
      "No such database.",
      {kDatabase},
      or_complaint<database_absent>,
      nullptr,
-     kConnection,
+     kLogin,
      without_library},
     {"mysql_grants.present",
      "An account has all of these privileges.",
@@ -310,21 +312,21 @@ constexpr StateDef kStates[] = {
       kSslOption},
      or_complaint<grants_present>,
      nullptr,
-     kConnection,
+     kLogin,
      without_library},
     {"mysql_grants.absent",
      "An account has none of these privileges on those tables.",
      {kLabel, kGrant, kObject, kUser, kHost, kGrantOption, kEscape},
      or_complaint<grants_absent>,
      nullptr,
-     kConnection,
+     kLogin,
      without_library},
     {"mysql_query.run",
      "Run a statement.",
      {kLabel, kRunIn, {"query", "The statement."}, kOutput, kGrain, kKey, kOverwrite, kCheck, kFlags},
      or_complaint<query_run>,
      nullptr,
-     kConnection,
+     kLogin,
      without_library},
     {"mysql_query.run_file",
      "Run a script.",
@@ -340,7 +342,7 @@ constexpr StateDef kStates[] = {
       kFlags},
      or_complaint<query_run_file>,
      nullptr,
-     kConnection,
+     kLogin,
      without_library},
 };
 

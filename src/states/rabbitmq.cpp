@@ -5,6 +5,7 @@
 #include "codec/json.h"
 #include "host/url.h"
 #include "modules/arguments.h"
+#include "modules/change.h"
 #include "states/one_call.h"
 #include "value/order.h"
 #include "value/set.h"
@@ -37,8 +38,6 @@ Plan plan_steps(Context& context, std::vector<ModuleCall> steps, Outcome preview
             return outcome;
           }};
 }
-
-Dict old_and_new(const Value& before, const Value& after) { return {{"old", before}, {"new", after}}; }
 
 Plan plan_step(Context& context, ModuleCall call, const Dict& changes, const std::string& preview,
                const std::string& done = "") {

@@ -130,8 +130,6 @@ Plan plan_contents(Context& context, const Args& args, std::string_view noun, Ju
           }};
 }
 
-Passphrase passphrase_in(const Value& value) { return value.is_none() ? std::nullopt : Passphrase(str(value)); }
-
 bool has_run_down(const ASN1_TIME* end, const Dict& settings, int default_days) {
   const Value days = settings.get("days_remaining");
   return !end || time_of(end) < days_from_now(days.is_none() ? default_days : days, "days_remaining");
@@ -161,7 +159,7 @@ Verdict judge_key(Context&, const Dict& settings, const Value& existing) {
     verdict.note(!existing.is_none(), "replaced", existing);
     return verdict;
   }
-  const Found<Key> found = find_private_key(existing, passphrase_in(settings.get("passphrase")));
+  const Found<Key> found = find_private_key(existing, passphrase_in(settings, "passphrase"));
   verdict.note(found.trouble != Trouble::None && found.trouble != Trouble::Unreadable, "passphrase", true);
   if (!found.object) {
     if (!settings.get("overwrite").truthy()) {
@@ -209,7 +207,7 @@ void compare_certificate(Verdict& verdict, X509* current, const CertificateDraft
 Verdict judge_certificate(Context& context, const Dict& settings, const Value& existing) {
   Verdict verdict{.contents = [&context, settings] { return issue_certificate(context, settings); }};
   if (existing.is_none()) return verdict;
-  const Found<Certificate> found = find_certificate(existing, passphrase_in(settings.get("pkcs12_passphrase")));
+  const Found<Certificate> found = find_certificate(existing, passphrase_in(settings, "pkcs12_passphrase"));
   verdict.note(found.trouble == Trouble::Unreadable, "replaced", existing);
   verdict.note(found.trouble == Trouble::WrongPassphrase, "pkcs12_passphrase", true);
   if (!found.object) return verdict;
@@ -224,8 +222,10 @@ Verdict judge_certificate(Context& context, const Dict& settings, const Value& e
                "pkcs12_friendlyname", label);
   verdict.note(has_run_down(X509_get0_notAfter(found.object.get()), settings, 90), "expiration", true);
   const auto is_same = [](const Certificate& left, const Certificate& right) { return to_der(left) == to_der(right); };
-  verdict.note(!std::ranges::equal(found.chain, load_chain(settings.get("append_certs")), is_same), "additional_certs",
-               true);
+  const std::vector<Certificate> chain = load_chain(settings.get("append_certs"));
+  const bool has_chain = found.encoding.starts_with("pkcs7") ? std::ranges::is_permutation(found.chain, chain, is_same)
+                                                             : std::ranges::equal(found.chain, chain, is_same);
+  verdict.note(!has_chain, "additional_certs", true);
   compare_certificate(verdict, found.object.get(), draft, whole);
   if (verdict.only_concerns({"additional_certs", "encoding", "pkcs12_friendlyname"})) {
     verdict.contents = [=, key = draft.private_key] { return encode(found.object, key, settings); };

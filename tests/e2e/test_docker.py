@@ -65,7 +65,8 @@ class StandIn(BaseHTTPRequestHandler):
         status, body = self.answer(self.rfile.read(int(self.headers.get("Content-Length", 0))))
         self.send_response_only(status)
         self.end_headers()
-        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+        if body:
+            self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
     do_POST = do_PUT = do_DELETE = do_GET
 
@@ -118,6 +119,10 @@ def sent(daemon, ending):
         ({"restart": "on-failure:2"}, "HostConfig.RestartPolicy", {"Name": "on-failure", "MaximumRetryCount": 2}),
         ({"shm_size": "1M"}, "HostConfig.ShmSize", 1 << 20),
         ({"cap_add": "net_admin"}, "HostConfig.CapAdd", None),
+        ({"ulimits": "nofile=100:200"}, "HostConfig.Ulimits", None),
+        ({"devices": "/dev/null:/dev/other"}, "HostConfig.Devices", None),
+        ({"log_driver": "none"}, "HostConfig.LogConfig", None),
+        ({"tmpfs": {"/scratch": "rw,size=1m"}}, "HostConfig.Tmpfs", "/scratch"),
         ({"read_only": True}, "HostConfig.ReadonlyRootfs", True),
     ],
 )

@@ -163,6 +163,14 @@ def test_mistakes_are_named(site, signer, mistake, complaint):
     assert not (site.out / "file").exists()
 
 
+def test_pkcs7_may_be_in_any_order(site, signer):
+    wanted = signer | {"private_key": site.root / "own.key", "CN": "own"}
+    manage(site, "certificate", "crt", **wanted)
+    files = ["-certfile", signer["signing_cert"], "-certfile", site.out / "crt"]
+    openssl("crl2pkcs7", "-nocrl", *files, "-out", site.out / "p7")
+    assert manage(site, "certificate", "p7", encoding="pkcs7_pem", append_certs=signer["signing_cert"], **wanted) == {}
+
+
 def test_a_revocation_list_is_numbered_and_keeps_its_dates(site, signer):
     manage(site, "certificate", "crt", private_key=site.root / "own.key", CN="own", serial_number=255, **signer)
     wanted = signer | {"extensions": {"cRLNumber": "auto"}}

@@ -9,6 +9,7 @@
 #include "host/temporary_folder.h"
 #include "host/url.h"
 #include "modules/arguments.h"
+#include "modules/file/fetch.h"
 #include "modules/tool.h"
 #include "value/nested.h"
 #include "value/order.h"
@@ -178,6 +179,12 @@ std::string encode_filters(const Value& filters) {
     lists.set(name, values.is_bool() ? List{ascii_lower(str(values))} : Value::list_of(to_strings(values)));
   }
   return json::dump(lists);
+}
+
+std::string fetched(Context& context, const Args& args, std::string_view parameter, std::string_view saltenv) {
+  std::optional<std::string> file = file::fetch(context, args.text(parameter), saltenv);
+  if (!file) fail_for(parameter, fmt::format("Source file {} does not exist", args[parameter]));
+  return std::move(*file);
 }
 
 void add_readable_fields(Dict& entry) {

@@ -50,6 +50,8 @@ inline Dict entries(const Value& maybe) { return maybe.is_dict() ? maybe.as_dict
 std::string_view state_of(const Value& container);
 std::string short_id(const Value& id);
 std::string encode_filters(const Value& filters);
+// Where the file that the parameter names can be read.
+std::string fetched(Context& context, const Args& args, std::string_view parameter, std::string_view saltenv);
 // Renames `Created`, and adds times and sizes for people to read.
 void add_readable_fields(Dict& entry);
 

@@ -8,7 +8,6 @@
 #include "host/tree.h"
 #include "modules/arguments.h"
 #include "modules/docker/engine.h"
-#include "modules/file/fetch.h"
 #include "modules/tool.h"
 #include "modules/words.h"
 #include "value/set.h"
@@ -242,19 +241,13 @@ List send_archive(const Engine& engine, http::Request request, const std::string
   return engine.follow(request);
 }
 
-std::string fetched(Context& context, const Args& args, std::string_view parameter) {
-  const std::optional<std::string> file = file::fetch(context, args.text(parameter), context.saltenv());
-  if (!file) fail_for(parameter, fmt::format("Source file {} does not exist", args[parameter]));
-  return *file;
-}
-
 Value import_archive(Context& context, const Args& args) {
   const Stopwatch stopwatch;
   const Engine engine(context);
   const std::string image = fmt::format("{}:{}", args["repository"], args["tag"]);
   const List events =
       send_archive(engine, engine.prepare("POST", "/images/create", {{"fromSrc", "-"}, {"repo", image}}),
-                   fetched(context, args, "source"));
+                   fetched(context, args, "source", context.saltenv()));
   Dict result = {
       {"Time_Elapsed", stopwatch.seconds()}, {"Image", image}, {"Id", field(find_image(engine, image), "Id")}};
   if (args.flag("api_response")) result.set("API_Response", events);
@@ -277,8 +270,8 @@ Value load(Context& context, const Args& args) {
   if (args.flag("repository") != args.flag("tag"))
     Args::reject("tag", "If tagging, both a repository and tag are required");
   const Dict before = listed(context, true);
-  const List events =
-      send_archive(engine, engine.prepare("POST", "/images/load", {{"quiet", true}}), fetched(context, args, "path"));
+  const List events = send_archive(engine, engine.prepare("POST", "/images/load", {{"quiet", true}}),
+                                   fetched(context, args, "path", context.saltenv()));
   List fresh = missing_from(before, listed(context, true));
   for (Value& id : fresh) id = short_id(id);
   Dict result = {{"Time_Elapsed", stopwatch.seconds()}, {"Path", args["path"]}, {"Layers", fresh}}, loaded;

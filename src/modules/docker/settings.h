@@ -27,6 +27,29 @@ inline constexpr Param kNetworks{"networks=None",
                                  "Its networks, each perhaps with aliases, links, ipv4_address, ipv6_address, "
                                  "link_local_ips, mac_address and driver_opt."};
 
+// Names those of a container's settings whose absence cannot be told from the daemon's default.
+inline constexpr std::string_view kGivenLabel = "brine.given";
+
+// What a setting is when it is not given.
+enum class Default { Empty, Image, Daemon };
+
+struct Setting {
+  std::string_view names;  // Its own, then its aliases.
+  std::string_view path;   // In an inspection.
+  Value (*convert)(const Value&);
+  Default otherwise = Default::Empty;
+
+  std::string_view name() const { return partition(names, " ").before; }
+  std::string_view section() const { return partition(path, ":").before; }
+  std::string_view key() const { return partition(path, ":").after; }
+};
+
+std::span<const Setting> container_settings();
+std::span<const Setting> network_settings();
+
+// Dicts, or words with the separator in them. A word without it has the value None.
+Dict pairs_of(const Value& value, std::string_view separator);
+
 // From the arguments in **kwargs. A container has `Config` and `HostConfig`, as it does when it is inspected.
 Dict container_definition(const Args& args, const Value& image);
 Dict network_definition(const Args& args);

@@ -164,7 +164,7 @@ Value tokenize_grant(Context&, const Args& args) {
 std::string database_pattern(std::string_view name) { return replace_all(identifier(name), "_", "\\_"); }
 
 std::string object_in(const Args& args) {
-  const std::string text = args.text("database");
+  std::string text = args.text("database");
   const size_t dot = text.rfind('.');
   if (dot == std::string::npos) {
     Args::reject("database", fmt::format("'database' must name tables, as in '{}.*'", text));

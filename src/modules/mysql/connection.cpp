@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/utf8.h"
+#include "host/files.h"
 #include "host/library.h"
 #include "modules/mysql/mysql.h"
 #include "value/order.h"
@@ -138,9 +139,11 @@ Connection::Connection(Context& context, const Dict& keywords) : handle_(std::ma
   set(MYSQL_READ_DEFAULT_GROUP, text("default_group"));
   const my_bool yes = 1;
   if (flags & CLIENT_SSL) set(MYSQL_OPT_SSL_ENFORCE, &yes);
-  // For localhost the library takes the default socket whatever the port, and so would reach the wrong server.
+  // For localhost the library takes its default socket, even if that is another server's or there is none.
   const unsigned tcp = MYSQL_PROTOCOL_TCP;
-  if (*port != 0 && *port != MARIADB_PORT && !text("unix_socket")) set(MYSQL_OPT_PROTOCOL, &tcp);
+  const bool has_other_port = *port != 0 && *port != MARIADB_PORT;
+  const bool has_no_socket = !text("default_file") && !text("default_group") && !host::exists(MARIADB_UNIX_ADDR);
+  if (!text("unix_socket") && (has_other_port || has_no_socket)) set(MYSQL_OPT_PROTOCOL, &tcp);
   if (!handle_->api.mysql_real_connect(handle_->link, text("host"), text("user"), text("pass"), text("db"), *port,
                                        text("unix_socket"), flags)) {
     handle_->check();

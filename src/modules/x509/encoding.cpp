@@ -102,6 +102,16 @@ std::vector<Certificate> certificates_in(const STACK_OF(X509) * stack) {
   return certificates;
 }
 
+// PKCS #7 holds a set, which some programs sort. Its subject is the one that has issued none of the others.
+void put_subject_first(std::vector<Certificate>& chain) {
+  const auto subject = std::ranges::find_if(chain, [&](const Certificate& one) {
+    return std::ranges::none_of(chain, [&](const Certificate& other) {
+      return other != one && X509_NAME_cmp(X509_get_issuer_name(other.get()), X509_get_subject_name(one.get())) == 0;
+    });
+  });
+  if (subject != chain.end()) std::rotate(chain.begin(), subject, subject + 1);
+}
+
 struct Bundle {
   Key key;
   std::vector<Certificate> certificates;
@@ -134,10 +144,6 @@ Key decrypt_key(const std::string& bytes, const Passphrase& passphrase) {
   // Given none at all, OpenSSL would ask at the terminal.
   std::string secret = passphrase.value_or("");
   return owned(PEM_read_bio_PrivateKey(input.get(), nullptr, nullptr, secret.data()), EVP_PKEY_free);
-}
-
-Passphrase passphrase_in(const Dict& settings, std::string_view key) {
-  return settings.get(key).is_none() ? std::nullopt : Passphrase(str(settings.at(key)));
 }
 
 std::string encoding_in(const Dict& settings, const Views& valid) {
@@ -176,6 +182,10 @@ std::string make_pkcs7(const std::vector<Certificate>& certificates) {
 }
 
 }  // namespace
+
+Passphrase passphrase_in(const Dict& settings, std::string_view key) {
+  return settings.get(key).is_none() ? std::nullopt : Passphrase(str(settings.at(key)));
+}
 
 void check(bool succeeded, std::string_view what) {
   if (!succeeded) fail(Fault::Invocation, "Cannot {}: {}", what, net::openssl_reason());
@@ -246,6 +256,7 @@ Found<Certificate> find_certificate(const Value& source, const Passphrase& passp
   if (const auto message = from_der(unarmoured(bytes, "PKCS7"), d2i_PKCS7, PKCS7_free)) {
     found.encoding = "pkcs7_" + found.encoding;
     if (PKCS7_type_is_signed(message) && message->d.sign) found.chain = certificates_in(message->d.sign->cert);
+    put_subject_first(found.chain);
   } else if (is_pem(bytes)) {
     for (const Regex::Match& block : pem_blocks(bytes, "CERTIFICATE"))
       found.chain.push_back(from_der(der_in(block), d2i_X509, X509_free));

@@ -36,6 +36,8 @@ inline const unsigned char* unsigned_bytes(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 
+Passphrase passphrase_in(const Dict& settings, std::string_view key);
+
 enum class Trouble { None, Unreadable, WrongPassphrase, MissingPassphrase, NeedlessPassphrase };
 
 // What a source turned out to hold.
