@@ -98,7 +98,7 @@ Value sources_list(Context& context, const Args& args) {
 Value version(Context& context, const Args& args) { return gem(context, args, {"--version"}, ask_user_tool); }
 
 constexpr Param kGems{"gems", "Gems, as a list or with spaces between them."};
-constexpr Param kRuby{"ruby=None", "The Ruby to use, if rvm or rbenv is installed."};
+constexpr Param kRuby{"ruby=None", "The Ruby to use, if rvm or rbenv is installed. Not tried on the real thing."};
 constexpr Param kRunas{"runas=None", "Run gem as this user."};
 constexpr Param kGemBin{"gem_bin=None", "The path of gem."};
 constexpr Param kUri{"source_uri", "The source's URL."};

@@ -112,7 +112,7 @@ Plan plan_sources_remove(Context& context, const Args& args) {
 
 constexpr Param kGem{"name", "The gem."};
 constexpr Param kSource{"name", "The source's URL."};
-constexpr Param kRuby{"ruby=None", "The Ruby to use, if rvm or rbenv is installed."};
+constexpr Param kRuby{"ruby=None", "The Ruby to use, if rvm or rbenv is installed. Not tried on the real thing."};
 constexpr Param kUser{"user=None", "Run gem as this user."};
 constexpr Param kGemBin{"gem_bin=None", "The path of gem."};
 

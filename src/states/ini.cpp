@@ -50,8 +50,9 @@ void set_section(Edits& edits, const std::string& name, const Dict& options, boo
     changes.set(key, removal_of(edits.document.remove(name, str(key))));
   }
   changes.update(edits.document.update({{name, options}}).get(name, Dict()).as_dict());
-  for (const auto& [key, value] : options)
-    edits.foresee("{} key {} in section {}", old.get(key) == trim(str(value)) ? "Unchanged" : "Changed", key, name);
+  for (const Value& key : options.keys())
+    edits.foresee("{} key {} in section {}", old.contains(key) && !changes.contains(key) ? "Unchanged" : "Changed", key,
+                  name);
   if (!changes.empty()) edits.changes.set(name, changes);
 }
 

@@ -76,7 +76,10 @@ Plan plan_managed(Context& context, const Args& args) {
   const std::string repository = repository_of(context, args);
   Dict keywords = given_keywords(args, apt::kRepoOptions);
   keywords.set("saltenv", context.saltenv());
-  if (!is_apt(context)) {
+  if (is_apt(context)) {
+    for (const Value& key : args.extra().keys())
+      log::warning("'{}' is not an argument of pkgrepo.managed on apt, and has no effect on '{}'", key, args["name"]);
+  } else {
     keywords.set("name", keywords.take("humanname").value_or(args["name"]));
     keywords.update(args.extra());
     if (args["enabled"].is_none() && args["disabled"].is_none()) keywords.set("enabled", true);

@@ -99,3 +99,9 @@ def test_rar(site):
     site.converge("archive.extracted", site.out, source=packed)
     assert (site.out / "app/file").read_text() == "stored"
     assert site.call("archive.unrar", packed, site.root / "other") == ["app/file"]
+
+
+def test_the_command_for_rar(site, tree, monkeypatch):
+    site.write("bin/rar", '#!/bin/sh\necho "$@"').chmod(0o755)
+    monkeypatch.setenv("PATH", f"{site.root}/bin")
+    assert site.call("archive.rar", "a.rar", "app*", cwd=tree) == ["a -idp -- a.rar app-1.2"]

@@ -154,6 +154,16 @@ def test_latest_mirror_and_shallow(site, origin, work, latest):
     assert shallow.git("rev-list", "HEAD") == origin.dev
 
 
+def test_submodules(site, origin, work, latest, monkeypatch):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    inner = new_repository(site.root / "inner")
+    inner.commit("inside")
+    origin.git("submodule", "--quiet", "add", inner.path)
+    origin.git("commit", "-qm", "with a submodule")
+    latest(converge=True, submodules=True)
+    assert (work.path / "inner/file").read_text() == "inside"
+
+
 def test_latest_from_an_empty_repository(site, work):
     empty = new_repository(site.root / "empty")
     site.converge("git.latest", empty.path, target=work.path)

@@ -48,6 +48,11 @@ def test_formats(site, before, arguments, after):
     assert conf.read_bytes() == after
 
 
+def test_a_value_of_several_lines(site):
+    site.converge("ini.options_present", site.out / "a.ini", sections={"s": {"k": "\n  one\n  two"}})
+    assert (site.out / "a.ini").read_text() == "[s]\nk = \n  one\n  two\n"
+
+
 def test_a_value_cannot_add_an_option(site, conf):
     assert site.state("ini.options_present", conf, sections={"main": {"a": "1\nadmin = yes"}})["result"] is False
     assert conf.read_text() == ORIGINAL

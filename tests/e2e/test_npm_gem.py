@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tarfile
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -83,3 +84,16 @@ def test_gems(site, served, monkeypatch):
     site.converge("gem.installed", "demo", version=">= 2")
     site.converge("gem.removed", "demo")
     site.converge("gem.sources_remove", url.rstrip("/"))
+
+
+@pytest.mark.parametrize(
+    ("manager", "expected"), [("rvm", "3.2 do gem --version"), ("rbenv", "exec gem --version 3.2")]
+)
+def test_gem_goes_through_a_version_manager(site, manager, expected):
+    program = Path("/usr/local", manager, "bin", manager)
+    program.parent.mkdir(parents=True)
+    program.write_text('#!/bin/sh\necho "$@" $RBENV_VERSION\n')
+    program.chmod(0o755)
+    answer = site.call("gem.version", ruby="3.2")
+    shutil.rmtree(program.parents[1])
+    assert answer == expected

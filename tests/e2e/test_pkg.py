@@ -269,3 +269,9 @@ def test_a_package_can_listen(site):
 def test_a_dry_run_expects_the_release_to_be_added(site):
     preview = site.state("pkg.installed", "demo-extra", fromrepo="backports", test=True)
     assert preview["changes"] == {"demo-extra": {"old": "", "new": "1.1"}}
+
+
+def test_services_need_restart(site, monkeypatch):
+    site.write("bin/checkrestart", "#!/bin/sh\necho PACKAGES: 1; echo SERVICE:cron,412,/usr/sbin/cron").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{site.root}/bin:{os.environ['PATH']}")
+    assert site.call("pkg.services_need_restart") == ["cron"]

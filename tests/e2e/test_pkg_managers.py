@@ -81,6 +81,11 @@ def test_versions(site, on_rpm, rpms):
     site.converge("pkg.installed", "x", pkgs=[{"demo-app": "<1.10"}, {"demo-lib.noarch": "1.0"}], refresh=False)
     assert installed("demo-app") == "1.9"
     assert site.call("pkg.list_upgrades", refresh=False) == {"demo-app": "2.0-1"}
+    if on_rpm == "RedHat":
+        assert (
+            site.state("pkg.uptodate", "x", security=True, exclude="demo-app")["comment"]
+            == "System is already up-to-date"
+        )
     assert site.call("pkg.list_repo_pkgs", "demo-app") == {"demo-app": ["2.0-1", "1.10-1", "1.9-1"]}
     site.converge("pkg.patch_installed", "DEMO-1")
     assert installed("demo-app") != "1.9"
@@ -248,3 +253,14 @@ def test_apk(site, monkeypatch):
         "del --purge -- demo-app",
     ]
     shutil.rmtree("/lib/apk")
+
+
+def test_copr(site, monkeypatch):
+    site.configure(grains={"os_family": "RedHat"})
+    section = "[copr:copr.fedorainfracloud.org:ann:tools]\\nname=Copr\\nbaseurl=file:///x\\n"
+    site.write(
+        "bin/dnf", f"#!/bin/sh\n[ \"$*\" = '-y copr enable ann/tools' ] && printf '{section}' > {site.out}/a.repo"
+    ).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{site.root}/bin:{os.environ['PATH']}")
+    site.converge("pkgrepo.managed", "tools", copr="ann/tools", basedir=site.out)
+    site.converge("pkgrepo.absent", "tools", copr="ann/tools", basedir=site.out)

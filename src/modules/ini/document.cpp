@@ -109,7 +109,7 @@ void Document::insert(size_t position, Line line) {
 }
 
 Value Document::set(const Section& section, const std::string& key, const std::string& value) {
-  const std::string body(trim(value));
+  const std::string body(trim_left(trim_right(value), " \t"));
   check_continuation(one_line("sections", key), body);
   Line *current = nullptr, *commented = nullptr;
   std::string indent;

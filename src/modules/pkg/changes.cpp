@@ -284,6 +284,7 @@ Value group_install(Context& context, const Args& args) {
 
 constexpr Param kName{"name=None", "The package, or several with commas between them."};
 constexpr Param kPkgs{"pkgs=None", "A list of packages, each a name or `name: version`, instead of `name`."};
+constexpr Param kDiffAttr{"diff_attr=None", "Report these fields of each change.", Support::Refused};
 constexpr Param kSources{"sources=None", "A list of package files, each as `name: URL or path`, instead of `name`."};
 constexpr std::initializer_list<Param> kRemoveParams = {
     kName, kPkgs, kOthers, {"version=None", "Only versions that meet this."}};
@@ -294,7 +295,9 @@ constexpr std::initializer_list<Param> kRefreshParams = {
 constexpr std::initializer_list<Param> kUpgradeParams = {
     {"refresh=True", "Refresh the package lists first."},
     {"dist_upgrade=False", "For apt and zypper: add and remove packages as upgrades need."},
-    kOthers,
+    {"**kwargs", "For dnf: any of its options, without the dashes."},
+    kNormalize,
+    kDiffAttr,
     kName,
     {"pkgs=None", "Upgrade only these."},
     kDownloadOnly,
@@ -322,7 +325,7 @@ constexpr FunctionDef kFunctions[] = {
      "the real thing.",
      {kName, {"refresh=False", "Refresh the package lists first."}, kFromRepo, kSkipVerify, kDebconf, kPkgs, kSources,
       {"reinstall=False", "Install again what is installed already."}, kDownloadOnly,
-      {"ignore_epoch=False", "Compare versions without their epochs."}, kNormalize, kOthers,
+      {"ignore_epoch=False", "Compare versions without their epochs."}, kNormalize, kOthers, kDiffAttr,
       {"version=None", "The version of `name`: exact, a glob, or conditions such as `>=1.0,<2`."},
       {"advisory_ids=None", "For dnf and zypper: install these advisories' fixes instead."},
       {"saltenv=None", "The environment of salt:// sources."}},

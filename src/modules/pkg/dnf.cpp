@@ -37,6 +37,8 @@ Strings dnf(const Args& args, const Strings& words) {
   for (const char* parameter : {"disableexcludes", "setopt", "exclude"}) add_each(parameter);
   if (const Value weak = setting(args, "install_recommends"); !weak.is_none())
     argv.push_back(fmt::format("--setopt=install_weak_deps={:d}", weak.truthy()));
+  for (const std::string parameter : {"security", "bugfix", "cacheonly"})
+    argv += words_if(setting(args, parameter).truthy(), {"--" + parameter});
   return argv + words_if(setting(args, "skip_verify").truthy(), {"--nogpgcheck"}) + words;
 }
 
@@ -116,11 +118,13 @@ class Dnf : public rpm::Manager {
   }
 
   void upgrade(Context& context, const Args& args, const Strings& names) const override {
-    must_run(context, args,
-             dnf(args, {args.flag("minimal") ? "upgrade-minimal" : "upgrade"}) + download_option(args) +
-                 words_if(!args.flag("obsoletes"), {"--setopt=obsoletes=0"}) +
-                 words_if(args.flag("security"), {"--security"}) + words_if(args.flag("bugfix"), {"--bugfix"}) +
-                 operands("pkgs", names));
+    Strings argv = dnf(args, {args.flag("minimal") ? "upgrade-minimal" : "upgrade"}) + download_option(args) +
+                   words_if(!args.flag("obsoletes"), {"--setopt=obsoletes=0"});
+    for (const auto& [option, value] : user_keywords(args.extra())) {
+      if (value.truthy())
+        argv.push_back(value.is_true() ? fmt::format("--{}", option) : fmt::format("--{}={}", option, value));
+    }
+    must_run(context, args, argv + operands("pkgs", names));
   }
 
   // From the plugin's own file, as asking dnf would take a second.

@@ -241,6 +241,7 @@ constexpr Param kAsList{"versions_as_list=False", "Give each version in a list."
 constexpr Param kRefresh{"refresh=True", "Refresh the package lists first."};
 constexpr Param kIgnoreEpoch{"ignore_epoch=False", "Compare them without their epochs."};
 constexpr Param kFailHard{"failhard=True", "For apt: fail if one is unknown."};
+constexpr Param kAllVersions{"all_versions=False", "Give a list for each package.", Support::Refused};
 constexpr Param kOfSome[] = {kPackages, kOthers, kRoot};
 constexpr Param kOfPaths[] = {{"*paths", "The files."}, kOthers, kRoot};
 constexpr Param kLatest[] = {
@@ -289,7 +290,7 @@ constexpr FunctionDef kFunctions[] = {
      needs<kAnyManager>},
     {"pkg.file_list", "The files of some packages, in one list.", {}, file_list, kOfSome, needs<kAnyManager>},
     {"pkg.file_dict", "The files of some packages, in a list for each.", {}, file_dict, kOfSome, needs<kAnyManager>},
-    {"pkg.info_installed", "The fields of installed packages. Not for pacman or apk.", {kNames, kOthers, kFailHard, kRoot},
+    {"pkg.info_installed", "The fields of installed packages. Not for pacman or apk.", {kNames, kOthers, kFailHard, kRoot, kAllVersions},
      info_installed, {}, needs<kApt | kRpm>},
     {"pkg.list_holds", "The held packages. Only for dnf and zypper.", {}, list_holds, kHolds, needs<kRpm>},
     {"pkg.get_locked_packages", "The same as pkg.list_holds.", {}, list_holds, kHolds, needs<kRpm>},
@@ -313,7 +314,7 @@ constexpr FunctionDef kFunctions[] = {
     {"lowpkg.file_list", "The same as pkg.file_list.", {}, file_list, kOfSome, needs<kApt | kRpm>},
     {"lowpkg.file_dict", "The same as pkg.file_dict.", {}, file_dict, kOfSome, needs<kApt | kRpm>},
     {"lowpkg.info", "The fields of packages, by the names that dpkg or rpm has for them.",
-     {kPackages, kOthers, kFailHard, kRoot}, package_info, {}, needs<kApt | kRpm>},
+     {kPackages, kOthers, kFailHard, kRoot, kAllVersions}, package_info, {}, needs<kApt | kRpm>},
     {"lowpkg.owner", "The same as pkg.owner. Only for rpm.", {}, owner, kOfPaths, needs<kRpm>},
     {"lowpkg.version_cmp", "The same as pkg.version_cmp. Only for rpm.",
      {{"ver1", "A version."}, {"ver2", "Another."}, kIgnoreEpoch}, version_cmp, {}, needs<kRpm>},

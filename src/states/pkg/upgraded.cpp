@@ -120,6 +120,7 @@ Plan plan_uptodate(Context& context, const Args& args) {
   if (!args["refresh"].is_bool()) return failed("refresh must be either True or False").blame("refresh");
   // Named packages are upgraded even if that takes new dependencies.
   Dict keywords = repository_options(args);
+  keywords.update(args.extra());
   keywords.update({{"refresh", args["refresh"]}, {"dist_upgrade", args.flag("dist_upgrade") || args.flag("pkgs")}});
   const Value offered = context.call("pkg.list_upgrades", {}, std::move(keywords));
   Dict upgrades = args["pkgs"].is_none() ? offered.as_dict() : Dict();
