@@ -233,3 +233,26 @@ def test_without_a_daemon(site):
     site.configure(**{"docker.url": f"unix://{site.root}/missing"})
     assert site.state("docker_volume.present", "data", test=True)["result"] is None
     assert "Cannot reach Docker" in site.state("docker_volume.absent", "data")["comment"]
+
+
+def test_reports(site):
+    site.call("docker.create", IMAGE, name="one", publish="80:81")
+    site.call("docker.create", IMAGE, name="two", publish="80:81", tty=True)
+    assert site.call("docker.compare_containers", "one", "two", ignore="Hostname") == {
+        "Config": {"Tty": {"old": False, "new": True}}
+    }
+    assert site.call("docker.compare_container_networks", "one", "two") == {}
+    [listed] = site.call("docker.ps", all=True, verbose=True, filters={"name": "one"}).values()
+    assert (listed["Info"]["Name"], "Time_Created_Local" in listed) == ("/one", True)
+    assert site.call("docker.port", "one", 81) == {"81/tcp": [{"HostIp": "", "HostPort": "80"}]}
+    assert {"one", "two"} <= set(site.call("docker.depends", IMAGE)["Containers"])
+    assert site.call("docker.inspect", IMAGE)["RepoTags"] == [IMAGE]
+    assert site.call("docker.version")["ApiVersionInfo"][0] == 1
+    site.call("docker.export", "one", str(site.out / "files.tar"))
+    assert site.call("docker.import", str(site.out / "files.tar"), "localhost/flat")["Id"].startswith("sha256:")
+    site.call("docker.commit", "one", "localhost/kept")
+    assert {"localhost/flat:latest", "localhost/kept:latest"} <= set(site.call("docker.list_tags"))
+    site.call("docker.create_network", "spare")
+    assert [network["Name"] for network in site.call("docker.networks", names="spare")] == ["spare"]
+    assert list(site.call("docker.prune", networks=True)) == ["networks"]
+    assert site.call("docker.networks", names="spare") == []

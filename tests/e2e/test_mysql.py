@@ -135,3 +135,13 @@ def test_scripts_and_queries(site, server):
     assert site.call("mysql.db_tables", "q") == ["t"]
     assert site.call("mysql.db_check", "q")[0][0]["Msg_text"] == "OK"
     assert site.call("mysql.slave_lag") == -1
+
+
+def test_reports_and_plugins(site):
+    assert "MariaDB" in site.call("mysql.version")
+    assert site.call("mysql.processlist")[0]["User"] == "root"
+    assert site.call("mysql.plugin_add", "ed25519", soname="auth_ed25519")
+    site.converge("mysql_user.present", "modern", password="secret", auth_plugin="ed25519")
+    assert [site.call("mysql.verify_login", "modern", password) for password in ("secret", "other")] == [True, False]
+    tokens = site.call("mysql.tokenize_grant", "GRANT SELECT (a), DROP ON `d`.* TO 'u'@'%'")
+    assert tokens == {"user": "u", "host": "%", "grant": ["SELECT.a", "DROP"], "database": "`d`.*"}
