@@ -87,7 +87,8 @@ Plan plan_managed(Context& context, const Args& args) {
   const auto changes =
       is_apt(context) ? apt_changes(context, args, repository) : rpm_changes(context, repository, keywords);
   if (!changes) return ok("Package repo '{}' already configured", args["name"]);
-  return {would("Package repo '{}' would be configured. {}", args["name"], kDryRunCaveat).with_changes(*changes),
+  const Dict foreseen = changes->contains("repo") ? Dict{{"repo", args["name"]}} : *changes;
+  return {would("Package repo '{}' would be configured. {}", args["name"], kDryRunCaveat).with_changes(foreseen),
           [=, &context, &args]() -> Outcome {
             try {
               context.call("pkg.mod_repo", {repository}, keywords);
