@@ -48,10 +48,21 @@ package: build
 install: build
 	$(AS_ROOT) cmake --install build
 
-bench: build
+bench: build build/salt/ready build/peers/ready
+	cmake --build build --target fleet-simulator
+	$(AS_ROOT) tests/isolate bench/run $(BENCH)
+
+build/salt/ready:
 	tools/setup bench
-	bench/run build/bin/brine-call
-	bench/fleet build/bin
+	/usr/bin/python3 -m venv build/salt
+	build/salt/bin/pip install -q salt==3008.4
+	touch $@
+
+build/peers/ready: bench/requirements.txt
+	tools/setup bench
+	/usr/bin/python3 -m venv build/peers
+	build/peers/bin/pip install -q -r $<
+	touch $@
 
 $(VENV)/ready: tools/requirements.txt
 	tools/setup test

@@ -14,7 +14,10 @@ add_compile_options(-Wall -Wextra -Wshadow=local -Werror -Wno-missing-field-init
 # Brine runs as root, so bounds checks and stack guards stay on in releases.
 add_compile_options(-D_GLIBCXX_ASSERTIONS -fstack-protector-strong -ffunction-sections -fdata-sections)
 # Loading the shared C++ runtime would take longer than most calls do.
-add_link_options(-fuse-ld=lld -static-libstdc++ -static-libgcc -Wl,--gc-sections,--as-needed,-z,relro,-z,now)
+add_link_options(-static-libstdc++ -static-libgcc -Wl,--gc-sections,--as-needed,-z,relro,-z,now)
+# A call's memory is mostly the pages of the program that it touches, so those are kept few.
+add_link_options(-B/usr/lib/llvm-19/bin -fuse-ld=lld
+                 -Wl,-z,pack-relative-relocs,-z,keep-text-section-prefix,--icf=safe,-T,${CMAKE_SOURCE_DIR}/cmake/startup.ld)
 
 find_program(CCACHE ccache)
 if(CCACHE)

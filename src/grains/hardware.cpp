@@ -113,8 +113,11 @@ Dict raid(Machine&) {
 
 Dict volumes(Machine&) {
   if (!host::which("lvm")) return {};
-  const std::string report = output_of({"lvm", "vgs", "--noheadings", "-o", "vg_name,lv_name"}).value_or("");
-  const std::string names = output_of({"lvm", "vgs", "--noheadings", "-o", "vg_name"}).value_or("");
+  // Closing down asynchronous I/O would take most of its time.
+  const auto list = [](const std::string& columns) {
+    return output_of({"lvm", "vgs", "--config", "global/use_aio=0", "--noheadings", "-o", columns}).value_or("");
+  };
+  const std::string names = list("vg_name"), report = names.empty() ? "" : list("vg_name,lv_name");
   Dict groups;
   for (const std::string_view name : split_words(names)) groups.set(name, List());
   for (const std::string_view line : split_lines(report)) {

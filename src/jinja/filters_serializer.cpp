@@ -1,10 +1,12 @@
 // Salt's filters that read and write YAML and JSON.
 #include <climits>
+#include <unordered_map>
 
 #include "base/charset.h"
 #include "codec/jmespath.h"
 #include "codec/json.h"
 #include "codec/yaml.h"
+#include "func/context.h"
 #include "jinja/builtins.h"
 #include "jinja/objects.h"
 #include "value/pprint.h"
@@ -87,8 +89,21 @@ Value load_with(const Value& value, std::string_view preamble, Load load) {
   }
 }
 
-Value load_yaml(const Value& value) {
-  return load_with(value, "Encountered error loading yaml: ", [](const auto& input) { return yaml::load(input); });
+// A formula's defaults are imported by each of its files and templates.
+struct ImportedYaml {
+  std::unordered_map<std::string, Value> by_text;
+};
+
+Value load_yaml(const Value& value, const TemplateCall& call) {
+  const auto load = [&] {
+    return load_with(value, "Encountered error loading yaml: ", [](const auto& input) { return yaml::load(input); });
+  };
+  if (!value.as<Module>()) return load();
+  const std::string text = str(value);
+  if (contains(text, "&")) return load();  // A copy would part what an anchor has joined.
+  auto& known = call.context().memo.get<ImportedYaml>().by_text;
+  const auto found = known.find(text);
+  return deep_copy((found != known.end() ? found : known.emplace(text, load()).first)->second);
 }
 
 Value load_json(const Value& value) {

@@ -25,7 +25,12 @@ struct Entry {
 std::vector<Entry> entries_in_order(const Dict& results) {
   std::vector<Entry> entries;
   entries.reserve(results.size());
-  for (const auto& [tag, result] : results) {
+  std::vector<std::pair<int64_t, const Dict::Entry*>> numbered;
+  for (const Dict::Entry& each : results)
+    numbered.emplace_back(each.value.is_dict() ? each.value.as_dict().get("__run_num__", 0).as_int() : 0, &each);
+  std::ranges::sort(numbered);
+  for (const auto& [number, each] : numbered) {
+    const auto& [tag, result] = *each;
     const std::string text = str(tag);
     const Views parts = split(text, "_|-");
     if (parts.size() < 4 || !result.is_dict()) fail(Fault::Value, "The data is not the result of a state run");
@@ -36,7 +41,6 @@ std::vector<Entry> entries_in_order(const Dict& results) {
                        .result = result.as_dict(),
                        .changed = result.as_dict().get("changes").truthy()});
   }
-  std::ranges::stable_sort(entries, {}, [](const Entry& entry) { return entry.result.get("__run_num__", 0).as_int(); });
   return entries;
 }
 

@@ -82,6 +82,16 @@ class LocalRoots::Walk {
   std::vector<std::pair<dev_t, ino_t>> ancestors_;
 };
 
+// Whether any further change is sure to move its time of status, which no program can set. A file system's clock ticks
+// every few milliseconds or, if it gives whole seconds, every two of those.
+static bool has_settled(const struct stat& info) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  const double age = static_cast<double>(now.tv_sec - info.st_ctim.tv_sec) +
+                     static_cast<double>(now.tv_nsec - info.st_ctim.tv_nsec) / 1e9;
+  return info.st_ctim.tv_nsec != 0 ? age > 0.05 : age > 3;
+}
+
 LocalRoots::LocalRoots(const Dict& options, std::string_view roots_option)
     : roots_(options.at(roots_option)),
       ignored_globs_(to_strings(options.get("file_ignore_glob"))),
@@ -106,26 +116,37 @@ bool LocalRoots::is_ignored(std::string_view path) const {
                              [&](const std::string& p) { return Regex(p).search(path).has_value(); });
 }
 
-std::optional<std::string> LocalRoots::find(std::string_view saltenv, std::string_view path) {
+std::optional<std::pair<std::string, struct stat>> LocalRoots::locate(std::string_view saltenv,
+                                                                      std::string_view path) const {
   const std::optional<std::string> name = confined(path);
   if (!name) return std::nullopt;
   for (const std::string& root : roots_of(saltenv)) {
     std::string found = path::join(root, *name);
-    if (!host::is_file(found) || is_ignored(found)) continue;
-    if (follow_links_ || path::is_within(path::resolve(found), path::resolve(root))) return found;
+    const std::optional<struct stat> info = host::stat_of(found);
+    if (!info || !S_ISREG(info->st_mode) || is_ignored(found)) continue;
+    if (follow_links_ || path::is_within(path::resolve(found), path::resolve(root))) return {{std::move(found), *info}};
   }
   return std::nullopt;
 }
 
+std::optional<std::string> LocalRoots::find(std::string_view saltenv, std::string_view path) {
+  auto found = locate(saltenv, path);
+  return found ? std::optional(std::move(found->first)) : std::nullopt;
+}
+
 SourceRef LocalRoots::read(std::string_view saltenv, std::string_view path) {
-  const std::optional<std::string> found = find(saltenv, path);
+  const auto found = locate(saltenv, path);
   if (!found) return nullptr;
-  // Reading again costs little next to parsing, and a state may have rewritten the file within one clock tick.
-  std::string text = host::read_file(*found);
-  SourceRef& known = sources_[fmt::format("{}:{}", saltenv, path)];
-  if (!known || known->path != *found || known->text != text)
-    known = make_source(*found, std::move(text), *confined(path));
-  return known;
+  const auto& [location, info] = *found;
+  Known& known = sources_[fmt::format("{}:{}", saltenv, path)];
+  const Version version{info.st_dev, info.st_ino, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
+  if (known.version == version && known.source->path == location) return known.source;
+  const bool is_settled = has_settled(info);
+  std::string text = host::read_file(location);
+  if (!known.source || known.source->path != location || known.source->text != text)
+    known.source = make_source(location, std::move(text), *confined(path));
+  known.version = is_settled ? std::optional(version) : std::nullopt;
+  return known.source;
 }
 
 FileServer::Listing LocalRoots::list(std::string_view saltenv, std::string_view folder) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <unordered_map>
 
 #include "func/file_server.h"
@@ -22,6 +24,14 @@ class LocalRoots : public FileServer {
   Listing list(std::string_view saltenv, std::string_view folder) override;
 
  private:
+  using Version = std::tuple<dev_t, ino_t, time_t, long>;
+  struct Known {
+    SourceRef source;
+    std::optional<Version> version;  // Nullopt if the file could change without that showing.
+  };
+
+  std::optional<std::pair<std::string, struct stat>> locate(std::string_view saltenv, std::string_view path) const;
+
   class Walk;
 
   Strings roots_of(std::string_view saltenv) const;
@@ -32,7 +42,7 @@ class LocalRoots : public FileServer {
   Strings ignored_patterns_;
   bool follow_links_;
   bool ignore_links_;
-  std::unordered_map<std::string, SourceRef> sources_;  // By environment and path.
+  std::unordered_map<std::string, Known> sources_;  // By environment and path.
 };
 
 }  // namespace brine

@@ -1,6 +1,7 @@
 #include "value/value.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -27,6 +28,31 @@ void delete_cell(Kind kind, detail::Cell* cell) {
     case Kind::Object: delete static_cast<Object*>(cell); break;
     default: delete static_cast<ListCell*>(cell);
   }
+}
+
+detail::TextCell* new_cell(std::string_view text) {
+  auto* cell = new (::operator new(sizeof(detail::TextCell) + text.size() + 1)) detail::TextCell;
+  cell->size = text.size();
+  *std::ranges::copy(text, reinterpret_cast<char*>(cell + 1)).out = '\0';
+  return cell;
+}
+
+constexpr size_t kMostShared = 16;
+
+// Most short texts are keys that come again and again. Sharing the latest saves their memory, and keeps them in the
+// processor's cache for lookups.
+detail::TextCell* shared_cell(std::string_view text) {
+  constexpr size_t kSlotBits = 11;
+  thread_local std::array<detail::TextCell*, 1 << kSlotBits> latest{};
+  uint32_t mixed = text.size();
+  for (const unsigned char byte : text) mixed = mixed * 31 + byte;
+  detail::TextCell*& cell = latest[mixed * 0x9E3779B1U >> (32 - kSlotBits)];
+  if (!cell || cell->view() != text) {
+    if (cell && --cell->references == 0) ::operator delete(cell);
+    cell = new_cell(text);
+  }
+  ++cell->references;
+  return cell;
 }
 
 // The integer that a float equals, if there is one.
@@ -84,16 +110,13 @@ Value::Value(Dict entries) : Value(Kind::Dict, new DictCell(std::move(entries)))
 Value Value::tuple(List items) { return {Kind::Tuple, new ListCell(std::move(items))}; }
 
 Value::Value(Kind kind, std::string_view text) : kind_(kind) {
-  auto* cell = new (::operator new(sizeof(detail::TextCell) + text.size() + 1)) detail::TextCell;
-  cell->size = text.size();
-  *std::ranges::copy(text, reinterpret_cast<char*>(cell + 1)).out = '\0';
-  data_.cell = cell;
+  data_.cell = kind == Kind::Str && text.size() <= kMostShared ? shared_cell(text) : new_cell(text);
 }
 
 Value Value::markup(std::string_view text) {
-  Value value(text);
-  static_cast<detail::TextCell*>(value.data_.cell)->markup = true;
-  return value;
+  detail::TextCell* cell = new_cell(text);
+  cell->markup = true;
+  return {Kind::Str, cell};
 }
 
 void Value::destroy() {

@@ -20,6 +20,12 @@ namespace brine::state {
 
 namespace {
 
+// Held until the job ends. Most jobs exit without taking it apart, which would take a tenth of a large run.
+struct LatestRun {
+  Dict high_data;
+  List chunks;
+};
+
 void sync_modules(Context& context, const Value& kinds) {
   for (const std::string& kind : kinds.is_bool() ? Strings(kinds.is_true(), "all") : comma_list(kinds)) {
     if (const std::string function = "saltutil.sync_" + kind; context.has_function(function)) {
@@ -188,7 +194,9 @@ std::unique_ptr<Graph> Session::compile(HighData& high) {
 
 Value Session::run(HighData& high, std::optional<std::string> only_id) {
   const std::unique_ptr<Graph> graph = compile(high);
-  return graph ? run(high, *graph, std::move(only_id)) : failure(high.problems);
+  if (!graph) return failure(high.problems);
+  context_.memo.get<LatestRun>() = {std::exchange(high.states, {}), graph->ordered_chunks()};
+  return run(high, *graph, std::move(only_id));
 }
 
 Value Session::run(HighData& high, Graph& graph, std::optional<std::string> only_id) {

@@ -1,0 +1,145 @@
+"""A master's costs: with one real minion, for each request, and with thousands of simulated minions."""
+
+import contextlib
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from daemons import PORT, Load, running, simulator
+from measure import Command, Programs, duration, measure, print_heading, print_row, times, write_files
+
+STATES = """
+{% for i in range(300) %}
+{{ opts.root_dir }}/out/{{ i }}:
+  file.managed: [source: 'salt://t{{ i % 30 }}', template: jinja, makedirs: true]
+{% endfor %}
+"""
+PILLAR = "{% for i in range(50) %}  key{{ i }}: {{ grains.id }}-{{ grains.os | lower }}-{{ i * 7 }}\n{% endfor %}"
+FILES = {
+    "salt/main.sls": STATES,
+    "pillar/top.sls": f"base: {{'*': {[f'p{i}' for i in range(10)]}}}",
+    **{f"pillar/p{i}.sls": f"p{i}:\n{PILLAR}" for i in range(10)},
+    **{f"salt/t{i}": "listen {{ pillar.p0.key1 }} on {{ grains.os }}\n" * 30 for i in range(30)},
+}
+GRAINS = {"id": "bench", "os": "Debian", "saltversioninfo": [3008, 4]} | {f"fact{i}": f"value {i}" for i in range(80)}
+ASK_PILLAR = {"head": {"op": "pillar", "is_usual": True}, "body": {"grains": GRAINS}}
+ASK_FILE = {"head": {"op": "file", "saltenv": "base", "path": "t0", "offset": 0}}
+# The figure for each title, in seconds or megabytes.
+Results = dict[str, float]
+PILLAR_CPU = "Master CPU for one pillar of 10 templates and 500 values"
+RETURN_CPU, FILE_CPU = "Master CPU for one stored return", "Master CPU for one small file"
+MEMORY = "Master memory with 1,000 minions"
+TARGETS = {PILLAR_CPU: 40, RETURN_CPU: 25, FILE_CPU: 15, MEMORY: 10}
+
+
+@contextlib.contextmanager
+def site() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_files(Path(folder), FILES)
+        yield Path(folder)
+
+
+def seconds_of(command: Command) -> float:
+    figures = measure(command)
+    assert figures, f"{command} had to be stopped"
+    return figures.seconds
+
+
+def with_one_minion(programs: Programs, product: str) -> Results:
+    with site() as root, running(programs, product, "master", root) as master:
+        with running(programs, product, "minion", root) as minion:
+            send: Command = [programs.of(product), "-c", root, "*"]
+            while b"True" not in subprocess.run([*send, "test.ping"], capture_output=True, check=False).stdout:
+                time.sleep(0.5)
+            subprocess.check_output([*send, "state.apply", "main"])
+            results = {
+                "`test.ping` to one minion": seconds_of([*send, "test.ping"]),
+                "300 templates through the master, with nothing to change": seconds_of([*send, "state.apply", "main"]),
+            }
+            time.sleep(1)
+            return results | {"Idle master memory": master.megabytes(), "Idle minion memory": minion.megabytes()}
+
+
+def salts_requests(programs: Programs) -> Results:
+    """Salt's minions keep no state on its master but a subscription, so one identity stands for all."""
+    script = Path(__file__).with_name("salt_minion.py")
+    pillar = {"cmd": "_pillar", "grains": GRAINS, "saltenv": None, "pillarenv": None, "ver": "2", "pillar_override": {}}
+    file = {"cmd": "_serve_file", "path": "t0", "saltenv": "base", "loc": 0}
+    returns = [{"cmd": "_return", "jid": f"2027{i:016}", "fun": "test.ping", "return": True} for i in range(500)]
+    with site() as root, running(programs, "Salt", "master", root) as master:
+        with contextlib.closing(Load([programs.salt / "python", script, root / "minion", str(PORT - 1)])) as load:
+            load.order(subscribers=1000, loads=[pillar, file] * 20)
+
+            def cpu_each(loads: list[dict[str, object]]) -> float:
+                return master.cpu_for(lambda: load.order(loads=loads)) / len(loads)
+
+            results = {
+                PILLAR_CPU: cpu_each([pillar] * 50),
+                RETURN_CPU: cpu_each(returns),
+                FILE_CPU: cpu_each([file] * 500),
+            }
+            return results | {MEMORY: master.megabytes()}
+
+
+def brines_requests(programs: Programs) -> Results:
+    with site() as root, simulator(programs, root, 1000) as load, running(programs, "Brine", "master", root) as master:
+        load.order(do="connect", requests=[ASK_PILLAR])
+
+        def cpu_each(requests: list[dict[str, object]]) -> float:
+            return master.cpu_for(lambda: load.order(do="ask", count=1000, requests=requests)) / 1000 / len(requests)
+
+        results = {PILLAR_CPU: cpu_each([ASK_PILLAR])}
+        load.order(do="serve", requests=[], hold=True, **{"return": True})
+        results[RETURN_CPU] = 0
+        for _ in range(10):
+            subprocess.check_output([programs.of("Brine"), "-c", root, "--async", "*", "test.ping"])
+            load.order(do="ask", count=1000, requests=[{"head": {"op": "environments"}}])  # All have the job by now.
+            results[RETURN_CPU] += master.cpu_for(lambda: load.order(do="release")) / 10000
+        return results | {FILE_CPU: cpu_each([ASK_FILE] * 20), MEMORY: master.megabytes()}
+
+
+def compare(programs: Programs) -> None:
+    print_heading("Measure", "Salt", "Brine", "Ratio", "Wanted")
+    for salt, brine in (
+        (with_one_minion(programs, "Salt"), with_one_minion(programs, "Brine")),
+        (salts_requests(programs), brines_requests(programs)),
+    ):
+        for title in salt:
+            show = (lambda figure: f"{figure:.1f} MB") if "memory" in title else duration
+            wanted = f"{TARGETS[title]} ×" if title in TARGETS else ""
+            print_row(title, show(salt[title]), show(brine[title]), times(salt[title] / brine[title]), wanted)
+
+
+def at_scale(programs: Programs, count: int) -> None:
+    print_heading(f"{count:,} minions on one master", "Brine", "Wanted")
+    with site() as root, simulator(programs, root, count) as load, running(programs, "Brine", "master", root) as master:
+        send: Command = [programs.of("Brine"), "-c", root]
+        load.order(do="connect", requests=[ASK_PILLAR])
+        load.order(do="ask", count=count, requests=[ASK_PILLAR])  # So that the master has finished with the first.
+        print_row("Memory for each, with its pillar", f"{master.megabytes() * 1024 / count:.1f} KB", "40 KB")
+        assert len(json.loads(subprocess.check_output([*send, "-s", "--out=json", "*", "test.ping"]))) == count
+        print_row("A ping to all", duration(seconds_of([*send, "*", "test.ping"])), "2 s")
+
+        some = min(count, 1000)
+        load.order(do="ask", count=some, requests=[{"head": {"op": "mine_set", "name": "ip"}, "body": ["10.0.0.1"]}])
+        read = {"head": {"op": "mine_get", "tgt": "*", "names": ["ip"]}}
+        print_row(
+            f"`mine.get` of {some:,} entries by as many minions",
+            duration(load.order(do="ask", count=some, requests=[read])),
+            "",
+        )
+
+        results = subprocess.check_output(
+            [programs.of("Brine", "-call"), "-c", root, "--local", "--out=json", "state.apply", "main"]
+        )
+        files = [{"head": ASK_FILE["head"] | {"path": f"t{i}"}} for i in range(30)]
+        load.order(do="serve", requests=[ASK_PILLAR, *files], **{"return": json.loads(results)["local"]})
+        highstate = seconds_of([*send, "-L", ",".join(f"sim{i}" for i in range(some)), "state.apply"])
+        print_row(f"The master's side of a highstate of 300 states on {some:,}", duration(highstate), "")
+
+        master.stop()
+        master.start()
+        print_row("All back after a restart", duration(load.order(do="connect", requests=[ASK_PILLAR])), "30 s")
