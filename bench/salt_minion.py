@@ -4,6 +4,7 @@ Each line of standard input is {"loads": [...]} or {"subscribers": N}, and is an
 """
 
 import json
+import os
 import sys
 
 import salt.channel.client
@@ -15,6 +16,7 @@ def main() -> None:
     options = salt.config.minion_config(sys.argv[1])
     options["master_ip"] = "127.0.0.1"
     options["master_uri"] = f"tcp://127.0.0.1:{options['master_port']}"
+    os.makedirs(options["pki_dir"])
     channel = salt.channel.client.ReqChannel.factory(options)
     sockets = zmq.Context()
     sockets.set(zmq.MAX_SOCKETS, 20000)
