@@ -62,8 +62,8 @@ def run_once(command: Command) -> tuple[float, float] | None:
     return (seconds, usage.ru_utime + usage.ru_stime) if process.returncode == 0 else None
 
 
-def measure(command: Command, before_each: Callable[[], object] = lambda: None) -> Figures | None:
-    """The median of as many runs as fit into two seconds, after one that finds the peak memory."""
+def measure(command: Command, before_each: Callable[[], object] = lambda: None, seconds: float = 2) -> Figures | None:
+    """The median of as many runs as fit into `seconds`, after one that finds the peak memory."""
     with tempfile.NamedTemporaryFile() as memory:
         before_each()
         # What wait4 reports would include the memory of this process.
@@ -71,8 +71,8 @@ def measure(command: Command, before_each: Callable[[], object] = lambda: None) 
         if first is None:
             return None
         megabytes = int(memory.read().split()[-1]) / 1024
-    runs = [first] if first[0] > 1 else []
-    while not runs or (len(runs) < 50 and sum(wall for wall, _ in runs) < 2):
+    runs = [first] if first[0] > seconds / 2 else []
+    while not runs or (len(runs) < 50 and sum(wall for wall, _ in runs) < seconds):
         before_each()
         runs.append(run_once(command) or first)
     return Figures(statistics.median(wall for wall, _ in runs), statistics.median(cpu for _, cpu in runs), megabytes)

@@ -238,7 +238,7 @@ TEMPLATE = """\
 {% for key, value in options | dictsort %}{{ '%-8s' | format(key) }} = {{ value | default('none') | string | trim }}
 {% endfor %}{% endmacro %}
 {% for i in range(COUNT) %}{% for j in range(100) %}
-{{- entry('host-' ~ i ~ '-' ~ j, {'port': 8000 + j, 'tags': [i, 'a'] | join(','), 'on': 'yes' if j is even else 'no'}) }}
+{{- entry('host-' ~ i ~ '-' ~ j, {'port': 8000 + j, 'tags': [i, 'a'] | join(','), 'on': 'y' if j is even else 'n'}) }}
 {%- endfor %}{% endfor %}"""
 RENDER = """\
 import pathlib, sys, minijinja

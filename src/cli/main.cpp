@@ -1,12 +1,12 @@
 #include "cli/program.h"
 #include "host/path.h"
-#include "master/workers.h"
+#include "master/nursery.h"
 
 int main(int argc, char** argv) {
   using namespace brine::cli;
   if (argc < 1) return 1;
   const std::string name = brine::path::basename(argv[0]);
-  if (name == brine::master::kWorkerName) return brine::master::run_worker(argv[1]);
+  if (name == brine::master::kWorkerName) return brine::master::run_nursery();
   for (const auto make :
        {call_program, check_program, copy_program, key_program, master_program, minion_program, runner_program}) {
     if (const Program program = make(); name.ends_with(program.suffix))

@@ -6,11 +6,12 @@
 #include "base/log.h"
 #include "base/regex.h"
 #include "engine/run_lock.h"
+#include "fleet/answers.h"
 #include "fleet/job_format.h"
 #include "host/files.h"
-#include "master/workers.h"
+#include "master/nursery.h"
 #include "minion/job.h"
-#include "minion/process.h"
+#include "net/stream.h"
 #include "pillar/pillar.h"
 #include "pillar/secrets.h"
 #include "python/interpreter.h"
@@ -78,14 +79,13 @@ net::Message perform(Dict options, const std::string& minion, const net::Message
   return answer;
 }
 
-void serve(net::Stream& master) {
-  const net::Message setting = master.wait(INFINITY).value(), request = master.wait(INFINITY).value();
-  const Value options = net::unpack(setting.body);
-  start_logging(options.as_dict());
+void serve(Dict options, net::Stream& master) {
+  master.send({{{"pid", getpid()}}});
+  const net::Message request = master.wait(INFINITY).value();
   try {
-    master.send(perform(options.as_dict(), setting.text("minion"), request));
+    master.send(perform(std::move(options), request.text("minion"), request));
   } catch (const Error& error) {
-    log::error("The request '{}' of {} failed: {}", request.text("op"), setting.text("minion"), error.describe());
+    log::error("The request '{}' of {} failed: {}", request.text("op"), request.text("minion"), error.describe());
     master.send(fleet::refusal(error.message()));
   }
   master.wait_until_sent();
@@ -93,17 +93,15 @@ void serve(net::Stream& master) {
 
 }  // namespace
 
-int run_worker(const char* python) {
+void work(Dict options, bool starts_python) {
   try {
     // Out of the way of the site's code, and of the programs that it runs.
     net::Stream master(host::Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)));
     dup2(host::open_file("/dev/null", O_RDONLY).get(), STDIN_FILENO);
-    if (python) python::start_ahead(python);
-    serve(master);
-    return 0;
+    if (starts_python) python::start_ahead(str(options.at("python_executable")));
+    serve(std::move(options), master);
   } catch (const std::exception& error) {
     log::info("A worker gives up: {}", error.what());  // As when the master has stopped.
-    return 1;
   }
 }
 

@@ -3,7 +3,9 @@
 #include <csignal>
 #include <deque>
 #include <list>
+#include <map>
 
+#include "master/nursery.h"
 #include "master/peer.h"
 
 namespace brine::master {
@@ -33,32 +35,26 @@ class Workers {
     Task task;
     double started;
     pid_t pid = 0;
+    bool has_answered = false;
     std::optional<net::Connection> connection;
+
+    void kill() const;
   };
 
-  struct Process {
-    pid_t pid = 0;
-    host::Descriptor socket;
-  };
-
-  Process spawn(bool with_python) const;
-  Process take_process();
+  host::Descriptor take_worker();
   void start_what_fits();
   void start(Task task);
 
-  std::string packed_options_;
-  std::string python_;
+  Nursery nursery_;
   size_t most_busy_;
   bool needs_python_ = false;
-  std::deque<Process> spares_;
+  std::deque<host::Descriptor> spares_;
   std::deque<Task> waiting_;
+  std::map<std::string, ptrdiff_t> waiting_counts_;  // By minion.
   std::list<Running> running_;
   net::Watcher starter_{[this] { start_what_fits(); }};
+  net::Watcher trimmer_;  // Gives back the memory that a burst of requests took.
   net::Watcher reaper_;
 };
-
-// The name under which the program is a worker, and what it then does. `python` is null, or one to start at once.
-inline constexpr const char* kWorkerName = "brine-master-worker";
-int run_worker(const char* python);
 
 }  // namespace brine::master

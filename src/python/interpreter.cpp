@@ -69,7 +69,7 @@ std::shared_ptr<Interpreter> start_interpreter(const std::string& executable) {
 bool was_needed() { return starts().was_needed; }
 
 std::string package_folder() {
-  return path::resolve(path::join(path::dirname(host::read_link("/proc/self/exe")), "../share/brine/python"));
+  return path::normalize(path::join(path::dirname(host::read_link("/proc/self/exe")), "../share/brine/python"));
 }
 
 Interpreter::Interpreter(const std::string& executable) : owner_(getpid()) {

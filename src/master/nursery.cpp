@@ -1,0 +1,109 @@
+#include "master/nursery.h"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "base/log.h"
+#include "host/files.h"
+#include "minion/process.h"
+#include "net/message.h"
+
+namespace brine::master {
+namespace {
+
+std::pair<host::Descriptor, host::Descriptor> socket_pair(int kind) {
+  std::array<int, 2> ends{};
+  host::check(socketpair(AF_UNIX, kind | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  return {host::Descriptor(ends[0]), host::Descriptor(ends[1])};
+}
+
+// The request for a worker: one byte, and its socket.
+struct Order {
+  Order() = default;
+  Order(const Order&) = delete;
+  Order& operator=(const Order&) = delete;
+  ~Order() = default;
+
+  bool starts_python = false;
+  iovec part{&starts_python, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> rights{};
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = rights.data(), .msg_controllen = rights.size()};
+};
+
+bool send_order(const host::Descriptor& control, const host::Descriptor& socket, bool starts_python) {
+  Order order;
+  order.starts_python = starts_python;
+  cmsghdr* header = CMSG_FIRSTHDR(&order.message);
+  *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  const int number = socket.get();
+  std::memcpy(CMSG_DATA(header), &number, sizeof number);
+  return sendmsg(control.get(), &order.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+}
+
+}  // namespace
+
+Nursery::Nursery(const Dict& options) : packed_options_(net::pack(options)) {}
+
+// It gets the options as its standard input, and the control socket as its standard output.
+void Nursery::start() {
+  auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  const host::Descriptor options(host::check(memfd_create("options", MFD_CLOEXEC), "memfd_create"));
+  host::write_fully(options, packed_options_, "memfd");
+  lseek(options.get(), 0, SEEK_SET);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, options.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDOUT_FILENO);
+  const std::array<char*, 2> argv{const_cast<char*>(kWorkerName)};
+  const int status = posix_spawn(nullptr, "/proc/self/exe", &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  errno = status;
+  if (status != 0) fail_errno(kWorkerName);
+  control_ = std::move(ours);
+}
+
+host::Descriptor Nursery::new_worker(bool starts_python) {
+  auto [ours, theirs] = socket_pair(SOCK_STREAM | SOCK_NONBLOCK);
+  if (control_ && send_order(control_, theirs, starts_python)) return std::move(ours);
+  start();  // For the first time, or it has been killed.
+  if (!send_order(control_, theirs, starts_python)) fail_errno(kWorkerName);
+  return std::move(ours);
+}
+
+int run_nursery() {
+  std::string packed(lseek(STDIN_FILENO, 0, SEEK_END), '\0');
+  if (pread(STDIN_FILENO, packed.data(), packed.size(), 0) < 0) return 1;
+  Dict options = std::move(net::unpack(packed).as_dict());
+  start_logging(options);
+  const host::Descriptor control(dup(STDOUT_FILENO));
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  std::signal(SIGCHLD, [](int) {
+    const int earlier = errno;
+    while (waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+    errno = earlier;
+  });
+  for (;;) {
+    Order order;
+    if (recvmsg(control.get(), &order.message, 0) <= 0) return 0;  // The master has stopped.
+    const cmsghdr* header = CMSG_FIRSTHDR(&order.message);
+    if (!header) continue;
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(header), sizeof number);
+    dup2(host::Descriptor(number).get(), STDIN_FILENO);
+    try {
+      run_in_child([&] { work(std::move(options), order.starts_python); });
+    } catch (const Error& error) {
+      log::error("Cannot start a worker: {}", error.message());
+    }
+    dup2(control.get(), STDIN_FILENO);  // Only to let go of the worker's socket.
+  }
+}
+
+}  // namespace brine::master
