@@ -32,7 +32,7 @@ def grains(programs: Programs, root: Path, scale: float) -> Work:
 
 def formulas(count: int) -> dict[str, str]:
     """Each has ten states, in the usual layout: defaults, a map that merges the pillar in, and a template."""
-    files = {}
+    files: dict[str, str] = {}
     for name in (f"app{i}" for i in range(count)):
         imports = f"{{% from '{name}/map.jinja' import app with context %}}\n"
         files |= {
@@ -40,7 +40,7 @@ def formulas(count: int) -> dict[str, str]:
             + "".join(f"  k{i}: {i}\n" for i in range(20)),
             f"salt/{name}/map.jinja": f"""
 {{% import_yaml '{name}/defaults.yaml' as defaults %}}
-{{% set app = salt['grains.filter_by']({{'all': defaults, 'Debian': {{'user': 'www-data'}}, 'RedHat': {{'user': 'web'}}}},
+{{% set app = salt['grains.filter_by']({{'all': defaults, 'Debian': {{'user': 'www'}}, 'RedHat': {{'user': 'web'}}}},
                                       base='all', merge=salt['pillar.get']('{name}', {{}})) %}}""",
             f"salt/{name}/conf.j2": imports
             + "# {{ grains.id }}\n{% for key, value in app.settings | dictsort %}{{ key }} = {{ value }}\n{% endfor %}",

@@ -5,7 +5,7 @@ import json
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from daemons import PORT, Load, running, simulator
@@ -26,7 +26,7 @@ FILES = {
 }
 GRAINS = {"id": "bench", "os": "Debian", "saltversioninfo": [3008, 4]} | {f"fact{i}": f"value {i}" for i in range(80)}
 ASK_PILLAR = {"head": {"op": "pillar", "is_usual": True}, "body": {"grains": GRAINS}}
-ASK_FILE = {"head": {"op": "file", "saltenv": "base", "path": "t0", "offset": 0}}
+FILE_HEAD = {"op": "file", "saltenv": "base", "path": "t0", "offset": 0}
 # The figure for each title, in seconds or megabytes.
 Results = dict[str, float]
 PILLAR_CPU = "Master CPU for one pillar of 10 templates and 500 values"
@@ -49,18 +49,21 @@ def seconds_of(command: Command) -> float:
 
 
 def with_one_minion(programs: Programs, product: str) -> Results:
-    with site() as root, running(programs, product, "master", root) as master:
-        with running(programs, product, "minion", root) as minion:
-            send: Command = [programs.of(product), "-c", root, "*"]
-            while b"True" not in subprocess.run([*send, "test.ping"], capture_output=True, check=False).stdout:
-                time.sleep(0.5)
-            subprocess.check_output([*send, "state.apply", "main"])
-            results = {
-                "`test.ping` to one minion": seconds_of([*send, "test.ping"]),
-                "300 templates through the master, with nothing to change": seconds_of([*send, "state.apply", "main"]),
-            }
-            time.sleep(1)
-            return results | {"Idle master memory": master.megabytes(), "Idle minion memory": minion.megabytes()}
+    with (
+        site() as root,
+        running(programs, product, "master", root) as master,
+        running(programs, product, "minion", root) as minion,
+    ):
+        send: Command = [programs.of(product), "-c", root, "*"]
+        while b"True" not in subprocess.run([*send, "test.ping"], capture_output=True, check=False).stdout:
+            time.sleep(0.5)
+        subprocess.check_output([*send, "state.apply", "main"])
+        results = {
+            "`test.ping` to one minion": seconds_of([*send, "test.ping"]),
+            "300 templates through the master, with nothing to change": seconds_of([*send, "state.apply", "main"]),
+        }
+        time.sleep(1)
+        return results | {"Idle master memory": master.megabytes(), "Idle minion memory": minion.megabytes()}
 
 
 def salts_requests(programs: Programs) -> Results:
@@ -69,26 +72,29 @@ def salts_requests(programs: Programs) -> Results:
     pillar = {"cmd": "_pillar", "grains": GRAINS, "saltenv": None, "pillarenv": None, "ver": "2", "pillar_override": {}}
     file = {"cmd": "_serve_file", "path": "t0", "saltenv": "base", "loc": 0}
     returns = [{"cmd": "_return", "jid": f"2027{i:016}", "fun": "test.ping", "return": True} for i in range(500)]
-    with site() as root, running(programs, "Salt", "master", root) as master:
-        with contextlib.closing(Load([programs.salt / "python", script, root / "minion", str(PORT - 1)])) as load:
-            load.order(subscribers=1000, loads=[pillar, file] * 20)
+    with (
+        site() as root,
+        running(programs, "Salt", "master", root) as master,
+        contextlib.closing(Load([programs.salt / "python", script, root / "minion", str(PORT - 1)])) as load,
+    ):
+        load.order(subscribers=1000, loads=[pillar, file] * 20)
 
-            def cpu_each(loads: list[dict[str, object]]) -> float:
-                return master.cpu_for(lambda: load.order(loads=loads)) / len(loads)
+        def cpu_each(loads: Sequence[object]) -> float:
+            return master.cpu_for(lambda: load.order(loads=loads)) / len(loads)
 
-            results = {
-                PILLAR_CPU: cpu_each([pillar] * 50),
-                RETURN_CPU: cpu_each(returns),
-                FILE_CPU: cpu_each([file] * 500),
-            }
-            return results | {MEMORY: master.megabytes()}
+        results = {
+            PILLAR_CPU: cpu_each([pillar] * 50),
+            RETURN_CPU: cpu_each(returns),
+            FILE_CPU: cpu_each([file] * 500),
+        }
+        return results | {MEMORY: master.megabytes()}
 
 
 def brines_requests(programs: Programs) -> Results:
     with site() as root, simulator(programs, root, 1000) as load, running(programs, "Brine", "master", root) as master:
         load.order(do="connect", requests=[ASK_PILLAR])
 
-        def cpu_each(requests: list[dict[str, object]]) -> float:
+        def cpu_each(requests: Sequence[object]) -> float:
             return master.cpu_for(lambda: load.order(do="ask", count=1000, requests=requests)) / 1000 / len(requests)
 
         results = {PILLAR_CPU: cpu_each([ASK_PILLAR])}
@@ -98,7 +104,7 @@ def brines_requests(programs: Programs) -> Results:
             subprocess.check_output([programs.of("Brine"), "-c", root, "--async", "*", "test.ping"])
             load.order(do="ask", count=1000, requests=[{"head": {"op": "environments"}}])  # All have the job by now.
             results[RETURN_CPU] += master.cpu_for(lambda: load.order(do="release")) / 10000
-        return results | {FILE_CPU: cpu_each([ASK_FILE] * 20), MEMORY: master.megabytes()}
+        return results | {FILE_CPU: cpu_each([{"head": FILE_HEAD}] * 20), MEMORY: master.megabytes()}
 
 
 def compare(programs: Programs) -> None:
@@ -135,7 +141,7 @@ def at_scale(programs: Programs, count: int) -> None:
         results = subprocess.check_output(
             [programs.of("Brine", "-call"), "-c", root, "--local", "--out=json", "state.apply", "main"]
         )
-        files = [{"head": ASK_FILE["head"] | {"path": f"t{i}"}} for i in range(30)]
+        files = [{"head": FILE_HEAD | {"path": f"t{i}"}} for i in range(30)]
         load.order(do="serve", requests=[ASK_PILLAR, *files], **{"return": json.loads(results)["local"]})
         highstate = seconds_of([*send, "-L", ",".join(f"sim{i}" for i in range(some)), "state.apply"])
         print_row(f"The master's side of a highstate of 300 states on {some:,}", duration(highstate), "")

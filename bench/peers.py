@@ -133,7 +133,7 @@ class Host:
 
     def ansible(self) -> str:
         source = f"{self.root}/salt"
-        tasks: list[dict[str, object]] = [
+        tasks: list[object] = [
             *({"file": {"path": path, "state": "directory", "mode": "0755"}} for path in self.folders),
             *(
                 {"template": {"src": f"{source}/t.j2", "dest": path, "mode": "0640"}, "vars": {"n": n}}

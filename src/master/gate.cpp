@@ -5,6 +5,7 @@
 #include "base/regex.h"
 #include "fleet/job_format.h"
 #include "fleet/names.h"
+#include "target/exactness.h"
 #include "value/order.h"
 
 namespace brine::master {
@@ -104,15 +105,7 @@ void authorize_runner(const Dict& options, const Caller& caller, const std::stri
 Target safe_target(const Caller& caller, Target target) {
   if (caller.role != Caller::Role::Minion) return target;
   if (target.type == "pillar") target.type = "pillar_exact";
-  const auto is_loose = [](const std::string& words) {
-    return Regex(R"((?:^|[\s(])(?:J.?@|I.?@[^\n]*[*?\[]))").search(words).has_value();
-  };
-  const auto has_loose_word = [&](const Value& expression) {
-    const Strings words =
-        expression.is_str() ? to_strings(Value::list_of(split_words(expression.as_str()))) : to_strings(expression);
-    return std::ranges::any_of(words, is_loose);
-  };
-  if (target.type == "pillar_pcre" || (target.type == "compound" && has_loose_word(target.expression))) {
+  if (target.type == "pillar_pcre" || (target.type == "compound" && target::guesses_at_pillar(target.expression))) {
     fail(Fault::Command, "Permission denied: a minion may match pillar values only exactly");
   }
   return target;

@@ -82,16 +82,6 @@ class LocalRoots::Walk {
   std::vector<std::pair<dev_t, ino_t>> ancestors_;
 };
 
-// Whether any further change is sure to move its time of status, which no program can set. A file system's clock ticks
-// every few milliseconds or, if it gives whole seconds, every two of those.
-static bool has_settled(const struct stat& info) {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  const double age = static_cast<double>(now.tv_sec - info.st_ctim.tv_sec) +
-                     static_cast<double>(now.tv_nsec - info.st_ctim.tv_nsec) / 1e9;
-  return info.st_ctim.tv_nsec != 0 ? age > 0.05 : age > 3;
-}
-
 LocalRoots::LocalRoots(const Dict& options, std::string_view roots_option)
     : roots_(options.at(roots_option)),
       ignored_globs_(to_strings(options.get("file_ignore_glob"))),
@@ -139,13 +129,12 @@ SourceRef LocalRoots::read(std::string_view saltenv, std::string_view path) {
   if (!found) return nullptr;
   const auto& [location, info] = *found;
   Known& known = sources_[fmt::format("{}:{}", saltenv, path)];
-  const Version version{info.st_dev, info.st_ino, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
-  if (known.version == version && known.source->path == location) return known.source;
-  const bool is_settled = has_settled(info);
+  const std::optional<host::FileVersion> version = host::version_of(info);
+  if (version && known.version == version && known.source->path == location) return known.source;
   std::string text = host::read_file(location);
   if (!known.source || known.source->path != location || known.source->text != text)
     known.source = make_source(location, std::move(text), *confined(path));
-  known.version = is_settled ? std::optional(version) : std::nullopt;
+  known.version = version;
   return known.source;
 }
 

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <unordered_map>
 
 #include "func/file_server.h"
+#include "host/file_version.h"
 #include "value/value.h"
 
 namespace brine {
@@ -24,10 +23,9 @@ class LocalRoots : public FileServer {
   Listing list(std::string_view saltenv, std::string_view folder) override;
 
  private:
-  using Version = std::tuple<dev_t, ino_t, time_t, long>;
   struct Known {
     SourceRef source;
-    std::optional<Version> version;  // Nullopt if the file could change without that showing.
+    std::optional<host::FileVersion> version;
   };
 
   std::optional<std::pair<std::string, struct stat>> locate(std::string_view saltenv, std::string_view path) const;

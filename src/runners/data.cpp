@@ -7,6 +7,7 @@
 #include "roots/local_roots.h"
 #include "runners/runners.h"
 #include "store/fleet_store.h"
+#include "target/exactness.h"
 
 namespace brine {
 namespace {
@@ -20,6 +21,16 @@ Value cached(Context& context, const Args& args) {
     if (kind == "pillar") receive_pillar(context, data);
   }
   return found;
+}
+
+// Minions ask this, as when they sign a certificate for another.
+Value compound_matches(Context& context, const Args& args) {
+  const bool is_match = !target::guesses_at_pillar(args["expr"]) &&
+                        client_for(context)
+                            .ask("cached", {{"kind", "address"}, {"tgt", args["expr"]}, {"tgt_type", "compound"}})
+                            .as_dict()
+                            .contains(args.text("minion_id"));
+  return Dict{{"res", is_match ? args["minion_id"] : Value(false)}};
 }
 
 Value clear(Context& context, const Args& args) {
@@ -99,6 +110,10 @@ constexpr Param kCachedir = {"cachedir=None", "The cache, if not the master's."}
 constexpr Param kTargetParams[] = {{"tgt=None", "The minions."}, kTargetType};
 
 constexpr FunctionDef kRunners[] = {
+    {"match.compound_matches",
+     "The id under `res` if the minion matches, or else False.",
+     {{"expr", "A compound target, which may match the pillar only exactly."}, {"minion_id", "The minion."}},
+     compound_matches},
     {"cache.grains", "The grains that each minion last sent.", {}, cached, kTargetParams},
     {"cache.pillar",
      "The pillar that each minion was last given, since the master started.",

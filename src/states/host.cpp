@@ -3,6 +3,7 @@
 
 #include "base/ip.h"
 #include "func/registry.h"
+#include "host/file_version.h"
 #include "modules/one_line.h"
 #include "value/order.h"
 
@@ -68,15 +69,31 @@ bool has_name(const Value& entry, std::string_view name) {
                              [&](std::string_view word) { return std::ranges::count(names, word) > 0; });
 }
 
+struct Hosts {
+  Value entries;
+  Dict addresses_by_name;
+};
+
+const Hosts& current_hosts(Context& context) {
+  return context.memo.get<host::ParsedFile<Hosts>>().of(str(context.call("config.option", {"hosts.file"})), [&] {
+    Hosts hosts{context.call("hosts.list_hosts")};
+    for (const auto& [address, entry] : hosts.entries.as_dict()) {
+      for (const Value& name : listify(entry.is_dict() ? entry.as_dict().get("aliases") : Value()))
+        hosts.addresses_by_name.ensure(name, Dict()).as_dict().set(address, entry);
+    }
+    return hosts;
+  });
+}
+
 Plan plan_present(Context& context, const Args& args) {
   const std::string name = one_line(args, "name");
-  if (name.empty() || contains(name, "#")) return failed("Invalid host name '{}'", name).blame("name");
+  if (trim(name).empty() || contains(name, "#")) return failed("Invalid host name '{}'", name).blame("name");
   const std::string comment = args.flag("comment") ? one_line(args, "comment") : "";
   const Strings addresses = addresses_in(args);
-  const Value hosts = context.call("hosts.list_hosts");
+  const Hosts& hosts = current_hosts(context);
   Work work;
   for (const std::string& address : addresses) {
-    const Value entry = hosts.as_dict().get(address, Dict());
+    const Value entry = hosts.entries.as_dict().get(address, Dict());
     const bool is_named = has_name(entry, name);
     if (!is_named && !ip::Address::parse(address)) {
       return failed("Invalid IP Address for {} ({})", name, address).blame("ip");
@@ -88,7 +105,8 @@ Plan plan_present(Context& context, const Args& args) {
       work.remarks.push_back(fmt::format("Host {} ({}) already present", name, address));
     }
   }
-  for (const auto& [address, entry] : hosts.as_dict()) {
+  const Value namesakes = hosts.addresses_by_name.get(split_words(name).at(0), Dict());
+  for (const auto& [address, entry] : namesakes.as_dict()) {
     if (!has_name(entry, name) || std::ranges::count(addresses, str(address)) > 0) continue;
     if (args.flag("clean")) {
       for (const std::string_view word : split_words(name))

@@ -305,3 +305,16 @@ def test_nested_toml_reads_back(site, target):
 def test_decode(site, target):
     site.converge("file.decode", target, encoded_data="AP8=")
     assert target.read_bytes() == b"\0\xff"
+
+
+def test_a_change_that_keeps_the_size_and_the_time_is_seen(site):
+    source, target = site.write("salt/conf", "one\n"), site.out / "conf"
+    time.sleep(0.1)  # So that its version counts.
+    edit = f"cp -p {source} {site.root}/t; echo two > {source}; touch -r {site.root}/t {source}"
+    managed = "{file.managed: [name: %s, source: 'salt://conf', template: jinja]}"
+    site.apply(f"a: {managed % (site.out / 'a')}\nedit: {{cmd.run: [name: {edit}]}}\nb: {managed % target}")
+    assert target.read_text() == "two\n"
+    stamp = target.stat()
+    target.write_text("six\n")
+    os.utime(target, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert site.state("file.managed", target, source="salt://conf")["changes"]

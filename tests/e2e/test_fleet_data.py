@@ -142,3 +142,11 @@ def test_peer_calls_are_denied_unless_allowed(fleet):
     ]:
         done = caller.run("brine-call", *words)
         assert (done.returncode, "Permission denied" in done.stderr) == (1, True), words
+
+
+def test_a_peer_may_ask_whether_another_matches_but_not_guess_at_its_pillar(fleet):
+    fleet.write("pillar/top.sls", "base: {'*': [data]}")
+    fleet.write("pillar/data.sls", "role: {{ grains.id }}")
+    _, authority = fleet.start("web", "ca", peer_run={"ca": ["match.compound_matches"]})
+    for target, answer in {"I@role:web and G@kernel:Linux": "web", "I@role:ca": False, "I@role:w*": False}.items():
+        assert authority.call("publish.runner", "match.compound_matches", f"arg=['{target}', web]") == {"res": answer}

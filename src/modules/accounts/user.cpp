@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "host/file_version.h"
 #include "modules/accounts/common.h"
 #include "modules/arguments.h"
 #include "modules/tool.h"
@@ -24,31 +25,34 @@ host::User existing_user(const Args& args, const host::Root& root) {
   return std::move(*user);
 }
 
+using GroupsById = std::multimap<gid_t, host::Group>;
+
 // Several local groups may share an id, and then the user is in all of them.
-std::set<std::string> group_names(const host::User& user, const host::Root& root,
-                                  const std::vector<host::Group>& local_groups) {
+std::set<std::string> group_names(const host::User& user, const host::Root& root, const GroupsById& local_groups) {
   std::set<gid_t> ids = {user.gid};
   if (root) {
-    for (const host::Group& group : local_groups) {
+    for (const auto& [id, group] : local_groups) {
       if (std::count(group.members.begin(), group.members.end(), user.name) > 0) ids.insert(group.gid);
     }
   } else {
     for (const gid_t id : host::group_ids_of(user)) ids.insert(id);
   }
   std::set<std::string> names;
-  std::set<gid_t> remote = root ? std::set<gid_t>() : ids;
-  for (const host::Group& group : local_groups) {
-    if (!ids.contains(group.gid)) continue;
-    names.insert(group.name);
-    remote.erase(group.gid);
-  }
-  for (const gid_t id : remote) {
+  for (const gid_t id : ids) {
+    for (auto [entry, end] = local_groups.equal_range(id); entry != end; ++entry) names.insert(entry->second.name);
+    if (root || local_groups.contains(id)) continue;
     if (const std::optional<host::Group> group = host::group_with_id(id)) names.insert(group->name);
   }
   return names;
 }
 
-std::vector<host::Group> local_groups(const host::Root& root) { return host::all_groups(root.value_or("")); }
+const GroupsById& local_groups(Context& context, const host::Root& root) {
+  return context.memo.get<host::ParsedFile<GroupsById>>().of(root.value_or("") + "/etc/group", [&] {
+    GroupsById groups;
+    for (const host::Group& group : host::all_groups(root.value_or(""))) groups.emplace(group.gid, group);
+    return groups;
+  });
+}
 
 Strings gecos_fields(const host::User& user) {
   const Views given = split(user.gecos, ",", kGecosFields.size() - 1);
@@ -59,7 +63,7 @@ Strings gecos_fields(const host::User& user) {
 
 std::string gecos_from(const Strings& fields) { return std::string(trim_right(join(fields, ","), ",")); }
 
-Dict describe(const host::User& user, const host::Root& root, const std::vector<host::Group>& groups) {
+Dict describe(const host::User& user, const host::Root& root, const GroupsById& groups) {
   Dict info = {{"gid", user.gid},         {"groups", Value::list_of(group_names(user, root, groups))},
                {"home", user.home},       {"name", user.name},
                {"passwd", user.password}, {"shell", user.shell},
@@ -69,15 +73,15 @@ Dict describe(const host::User& user, const host::Root& root, const std::vector<
   return info;
 }
 
-Value info(Context&, const Args& args) {
+Value info(Context& context, const Args& args) {
   const host::Root root = root_of(args);
   const std::optional<host::User> user = find_user(str(args["name"]), root);
-  return user ? describe(*user, root, local_groups(root)) : Dict();
+  return user ? describe(*user, root, local_groups(context, root)) : Dict();
 }
 
-Value getent(Context&, const Args& args) {
+Value getent(Context& context, const Args& args) {
   const host::Root root = root_of(args);
-  const std::vector<host::Group> groups = local_groups(root);
+  const GroupsById& groups = local_groups(context, root);
   List all;
   for (const host::User& user : host::all_users(root)) all.emplace_back(describe(user, root, groups));
   return all;
@@ -89,9 +93,9 @@ Value list_users(Context&, const Args& args) {
   return sorted(names);
 }
 
-Value list_groups(Context&, const Args& args) {
+Value list_groups(Context& context, const Args& args) {
   const std::optional<host::User> user = host::user_named(args.text("name"));
-  return user ? Value::list_of(group_names(*user, {}, local_groups({}))) : List();
+  return user ? Value::list_of(group_names(*user, {}, local_groups(context, {}))) : List();
 }
 
 Value primary_group(Context&, const Args& args) {
@@ -103,7 +107,8 @@ Value primary_group(Context&, const Args& args) {
 bool set_groups(Context& context, const Args& args, bool append) {
   const host::Root root = root_of(args);
   const Strings groups = comma_list(args["groups"]);
-  if (group_names(existing_user(args, root), root, local_groups(root)) == std::set(groups.begin(), groups.end()))
+  if (group_names(existing_user(args, root), root, local_groups(context, root)) ==
+      std::set(groups.begin(), groups.end()))
     return true;
   return tool_succeeds(context, command_on(args, {"usermod", append ? "-aG" : "-G", join(groups, ",")}));
 }

@@ -224,6 +224,12 @@ Value upgrade(Context& context, const Args& args) {
   return changes_between(before, installed_versions(context));
 }
 
+Value update(Context& context, const Args& args) {
+  Dict keywords = args.keywords();
+  keywords.set("obsoletes", args["obsoletes"]);
+  return context.call("pkg.upgrade", {}, std::move(keywords));
+}
+
 // What Salt says of a package, by whether it is to be held.
 struct HoldWords {
   std::string_view unchanged, done, failed;
@@ -309,6 +315,14 @@ constexpr std::initializer_list<Param> kUpgradeParams = {
     {"bugfix=False", "For dnf: only bug fixes."},
     {"exclude=None", "For dnf: packages to leave out."},
     {"dryrun=False", "For zypper: only try it."}};
+constexpr std::initializer_list<Param> kUpdateParams = {kName,
+                                                        {"pkgs=None", "Upgrade only these."},
+                                                        {"refresh=True", "Refresh the package lists first."},
+                                                        {"skip_verify=False", "Accept unsigned packages."},
+                                                        kNormalize,
+                                                        {"minimal=False", "Go only as far as fixes need."},
+                                                        {"obsoletes=False", "Replace packages that are obsolete."},
+                                                        {"**kwargs", "As for pkg.upgrade."}};
 constexpr std::initializer_list<Param> kGroupParams = {{"name", "The group, or several with commas between them."},
                                                        {"skip=()", "Default members to leave out."},
                                                        {"include=()", "Further packages to install."},
@@ -336,7 +350,7 @@ constexpr FunctionDef kFunctions[] = {
      kRemoveParams, purge, kInstallOptions, needs<kAnyManager>},
     {"pkg.upgrade", "Upgrade the installed packages, and return the versions that changed.", kUpgradeParams, upgrade,
      kInstallOptions, needs<kAnyManager>},
-    {"pkg.update", "The same as pkg.upgrade. Only for dnf.", kUpgradeParams, upgrade, kInstallOptions, needs<kDnf>},
+    {"pkg.update", "The same as pkg.upgrade, but for `obsoletes`. Only for dnf.", kUpdateParams, update, {}, needs<kDnf>},
     {"pkg.hold", "Keep packages at their versions. Not for pacman or apk.", kHoldParams, hold, {}, needs<kApt | kRpm>},
     {"pkg.unhold", "Let held packages be upgraded again. Not for pacman or apk.", kHoldParams, unhold, {},
      needs<kApt | kRpm>},

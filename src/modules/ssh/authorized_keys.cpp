@@ -4,6 +4,7 @@
 #include "base/digest.h"
 #include "base/regex.h"
 #include "func/registry.h"
+#include "host/file_version.h"
 #include "host/guarded_file.h"
 #include "host/path.h"
 #include "modules/arguments.h"
@@ -57,15 +58,20 @@ bool holds_key(std::string_view line, std::string_view key) {
 }
 
 // Every line with the key counts: one without the wanted options would let its holder past them.
-std::string_view status_of(std::string_view contents, const KeyLine& wanted) {
-  std::string_view status = "add";
-  for (const std::string_view line : split(contents, "\n")) {
-    const std::optional<KeyLine> parsed = KeyLine::parse(line);
-    if (!parsed || parsed->key != wanted.key) continue;
-    if (!parsed->is_same_as(wanted)) return "update";
-    status = "exists";
-  }
-  return status;
+std::string_view status_of(Context& context, const std::string& path, const KeyLine& wanted) {
+  using LinesByKey = std::multimap<std::string, KeyLine>;
+  const LinesByKey& lines = context.memo.get<host::ParsedFile<LinesByKey>>().of(path, [&] {
+    LinesByKey all;
+    const host::GuardedFile file(path);
+    for (const std::string_view line : split(file.contents(), "\n")) {
+      if (const std::optional<KeyLine> parsed = KeyLine::parse(line)) all.emplace(parsed->key, *parsed);
+    }
+    return all;
+  });
+  const auto [first, last] = lines.equal_range(wanted.key);
+  if (first == last) return "add";
+  return std::all_of(first, last, [&](const auto& entry) { return entry.second.is_same_as(wanted); }) ? "exists"
+                                                                                                      : "update";
 }
 
 // Like Salt, this also trims the other lines and drops blank ones.
@@ -81,10 +87,10 @@ std::string with_key_replaced(std::string_view contents, std::string_view key, s
   return edited;
 }
 
-Value check_key(Context&, const Args& args) {
+Value check_key(Context& context, const Args& args) {
   const KeyLine wanted = wanted_line(args);
   const std::optional<host::User> user = host::user_named(args.text("user"));
-  return user ? status_of(host::GuardedFile(keys_path(args, *user)).contents(), wanted) : "add";
+  return user ? status_of(context, keys_path(args, *user), wanted) : "add";
 }
 
 Value set_auth_key(Context& context, const Args& args) {
@@ -94,10 +100,10 @@ Value set_auth_key(Context& context, const Args& args) {
   if (!user) return "fail";
   if (!base64_decode(wanted.key)) return "Invalid public key";
   const std::string path = keys_path(args, *user);
+  const std::string_view status = status_of(context, path, wanted);
+  if (status == "exists") return "no change";
   host::GuardedFile file(path);
   const std::string& before = file.contents();
-  const std::string_view status = status_of(before, wanted);
-  if (status == "exists") return "no change";
   ++context.changes_made();
   if (status == "update") {
     file.write(with_key_replaced(before, wanted.key, wanted.text()), *user);
@@ -115,8 +121,8 @@ Value rm_auth_key(Context& context, const Args& args) {
   const std::optional<host::User> user = host::user_named(args.text("user"));
   if (!user) return "Key not present";
   const KeyLine unwanted{.key = args.text("key")};
+  if (status_of(context, keys_path(args, *user), unwanted) == "add") return "Key not present";
   host::GuardedFile file(keys_path(args, *user));
-  if (status_of(file.contents(), unwanted) == "add") return "Key not present";
   ++context.changes_made();
   file.write(with_key_replaced(file.contents(), unwanted.key, ""), *user);
   return "Key removed";
