@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/one_of.h"
+#include "engine/keywords.h"
 #include "engine/run.h"
 #include "host/forecast.h"
 #include "host/path.h"
@@ -107,7 +108,7 @@ class StateCheck {
           return is_in_tree(url_of(item)) && exists(url_of(item));
         });
     return is_one_of(function_, {"file.managed", "file.serialize", "file.recurse", "file.accumulated"}) &&
-           !is_foreign && !context_.registry.state(context_, function_)->call_foreign;
+           !is_foreign && !is_sites_own(context_, function_);
   }
 
   // The state's own dry run, on a machine that has nothing at its path.

@@ -111,7 +111,7 @@ class Surveyor {
     findings_.begin(kRequisite);
     resolve_reverse_requisites(high, to_strings(context.option("disabled_requisites")));
     apply_exclusions(high);
-    const Graph graph(context, high, to_chunks(high));
+    Graph graph(context, high, to_chunks(high));
     settle();
     findings_.begin(kArgument);
     check_stray_keys(context, graph, high.problems);

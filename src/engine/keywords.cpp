@@ -68,6 +68,15 @@ std::optional<std::string_view> intended_key(std::string_view key, const Dict& l
   return std::nullopt;
 }
 
+// Many working trees have `requires`, which does no harm while the states are in that order anyway.
+bool runs_after_all(Graph& graph, size_t node, const Value& references) {
+  const auto later = std::ranges::next(std::ranges::find(graph.order(), node), 1, graph.order().end());
+  return std::ranges::none_of(listify(references), [&](const Value& reference) {
+    const std::vector<size_t> named = graph.resolve(reference).value_or(std::vector<size_t>());
+    return std::find_first_of(later, graph.order().end(), named.begin(), named.end()) != graph.order().end();
+  });
+}
+
 // True unless all of the template can be seen from here, and it does not have the word.
 bool may_be_read_by_template(Context& context, const Dict& low, std::string_view key) {
   if (low.get("contents_pillar").truthy() || low.get("contents_grains").truthy()) return true;
@@ -99,6 +108,11 @@ bool is_placement(std::string_view key) {
   const std::string_view kind = key.ends_with("_in") ? key.substr(0, key.size() - 3) : key;
   return (key.starts_with("__") && key != "__env__") || key == "order" || kind == "listen" || kind == "use" ||
          std::ranges::count(kRequisiteNames, kind) > 0;
+}
+
+bool is_sites_own(Context& context, const std::string& function) {
+  Extensions* extensions = context.registry.extensions();
+  return extensions && extensions->state(context, function, /*is_built_in=*/true);
 }
 
 void check_conflicts(const Graph& graph) {
@@ -134,21 +148,28 @@ void check_conflicts(const Graph& graph) {
   }
 }
 
-void check_stray_keys(Context& context, const Graph& graph, Problems& problems) {
+void check_stray_keys(Context& context, Graph& graph, Problems& problems) {
   for (const Chunk& chunk : graph.chunks()) {
     const Registered<StateDef>* state = context.registry.state(context, chunk.function());
+    if (!state ||
+        (state->signature().takes_extra() && (is_sites_own(context, chunk.function()) || chunk.module == "module")))
+      continue;
     // A file state takes any key only to hand it to a template.
-    if (!state || (state->signature().takes_extra() && chunk.module != "file")) continue;
+    const bool reads_any = state->signature().takes_extra() && chunk.module != "file";
     const bool is_templated = state->signature().takes_extra() && chunk.low().get("template").truthy();
     for (const auto& [key, value] : chunk.low()) {
       const std::string name = str(key);
       if (is_engine_keyword(name) || state->signature().position_of(name)) continue;
       const std::optional<std::string_view> meant = intended_key(name, chunk.low(), state->signature());
-      if (is_templated && (!meant || may_be_read_by_template(context, chunk.low(), name))) continue;
+      if (reads_any ? std::ranges::count(kDecisive, meant) == 0
+                    : is_templated && (!meant || may_be_read_by_template(context, chunk.low(), name)))
+        continue;
       const std::string fault =
           fmt::format("'{}' is not an argument of {} in state '{}'", name, chunk.function(), chunk.low().get("__id__"));
       Trace place = graph.origins().locate(chunk.low(), {name});
-      if (meant) {
+      if (reads_any || (meant == "require" && runs_after_all(graph, &chunk - graph.chunks().data(), value))) {
+        log::warning("{}", Diagnostic(fmt::format("{}. Did you mean '{}'?", fault, *meant), std::move(place)).str());
+      } else if (meant) {
         problems.add(fmt::format("{}. Did you mean '{}'?", fault, *meant), std::move(place));
       } else {
         log::warning("{}", Diagnostic(fault + ", and has no effect", std::move(place)).str());

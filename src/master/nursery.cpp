@@ -13,6 +13,7 @@
 #include "host/files.h"
 #include "minion/process.h"
 #include "net/message.h"
+#include "python/interpreter.h"
 
 namespace brine::master {
 namespace {
@@ -81,6 +82,7 @@ int run_nursery() {
   if (pread(STDIN_FILENO, packed.data(), packed.size(), 0) < 0) return 1;
   Dict options = std::move(net::unpack(packed).as_dict());
   start_logging(options);
+  python::package_folder();  // Found once, for all the workers.
   const host::Descriptor control(dup(STDOUT_FILENO));
   dup2(STDERR_FILENO, STDOUT_FILENO);
   std::signal(SIGCHLD, [](int) {

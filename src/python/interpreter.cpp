@@ -69,7 +69,9 @@ std::shared_ptr<Interpreter> start_interpreter(const std::string& executable) {
 bool was_needed() { return starts().was_needed; }
 
 std::string package_folder() {
-  return path::normalize(path::join(path::dirname(host::read_link("/proc/self/exe")), "../share/brine/python"));
+  static const std::string folder =
+      path::resolve(path::join(path::dirname(host::read_link("/proc/self/exe")), "../share/brine/python"));
+  return folder;
 }
 
 Interpreter::Interpreter(const std::string& executable) : owner_(getpid()) {

@@ -97,3 +97,22 @@ def test_a_near_miss_beside_a_template_is_a_fault_unless_the_template_reads_it(s
     site.write("salt/conf", "{{ users | default('') }}")
     arguments = f"name: {site.out}/conf, source: 'salt://conf', template: jinja, {key}: [a]"
     assert ("Did you mean" in str(site.apply(f"conf: {{file.managed: [{arguments}]}}"))) == is_fault
+
+
+def test_a_misspelt_require_stops_the_run_only_if_the_order_is_wrong_without_it(site):
+    first, second = "first: test.nop\n", "second: {file.exists: [name: /, requires: [test: first]]}\n"
+    assert list(site.apply(first + second)) == ["first", "second"]
+    assert "Did you mean 'require'?" in site.run("state.apply", "main").stderr
+    assert "Did you mean 'require'?" in site.apply(second + first)[0]
+
+
+def test_a_state_that_takes_any_key_is_still_warned_of_a_misspelt_requisite(site):
+    site.write("salt/main.sls", "a: {test.nop: [wathc_in: [b], colour: red]}")
+    done = site.run("state.apply", "main")
+    assert (done.returncode, done.stderr.count("Did you mean 'watch_in'?"), "'colour'" in done.stderr) == (0, 1, False)
+    site.write(
+        "salt/_states/own.py",
+        "def any(name, **kwargs):\n    return dict(name=name, result=True, changes={}, comment='')",
+    )
+    site.write("salt/main.sls", "a: {own.any: [listen_ip: b]}")
+    assert site.run("state.apply", "main").stderr == ""
