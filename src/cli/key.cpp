@@ -11,6 +11,7 @@
 #include "minion/process.h"
 #include "modules/arguments.h"
 #include "net/keys.h"
+#include "stock/crypto.h"
 #include "value/order.h"
 
 namespace brine::cli {
@@ -188,7 +189,13 @@ int sign_master_key(const Invocation& call, const Dict& options) {
           ? net::Key::load_or_create(folder, signer, static_cast<int64_t>(call.number("keysize", 2048)))
           : net::Key::load_private(path_for("priv", signer + ".pem"));
   const std::string file = path::join(path_for("signature_path", ""), str(options.at("master_pubkey_signature")));
-  host::write_file(file, base64_encode(key.sign(net::Key::load_public(path_for("pub", "master.pub")))) + '\n');
+  const net::Key master = net::Key::load_public(path_for("pub", "master.pub"));
+  // A stock minion reads only its own algorithms.
+  const std::string signature =
+      options.at("salt_channel").truthy()
+          ? stock::sign(key, trim(master.public_pem()), str(options.at("publish_signing_algorithm")))
+          : key.sign(master);
+  host::write_file(file, base64_encode(signature) + '\n');
   return 0;
 }
 

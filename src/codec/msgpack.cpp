@@ -11,6 +11,17 @@
 namespace brine::msgpack {
 namespace {
 
+// Salt sends a datetime as 20200102T03:04:05.000006. It becomes text, as Python prints one.
+Value convert_extension(const msgpack_object_ext& extension) {
+  constexpr int8_t kDatetime = 78;
+  const std::string_view text(extension.ptr, extension.size);
+  if (extension.type != kDatetime || text.size() != 24 || text.find_first_not_of("0123456789T:.") != text.npos ||
+      text[8] != 'T')
+    fail(Fault::Render, "MessagePack extension types are not supported");
+  return fmt::format("{}-{}-{} {}", text.substr(0, 4), text.substr(4, 2), text.substr(6, 2),
+                     text.substr(9, text.ends_with(".000000") ? 8 : text.npos));
+}
+
 Value convert(const msgpack_object& object) {
   const msgpack_object_union& data = object.via;
   switch (object.type) {
@@ -36,7 +47,7 @@ Value convert(const msgpack_object& object) {
       for (const auto& [key, value] : std::span(data.map.ptr, data.map.size)) entries.set(convert(key), convert(value));
       return entries;
     }
-    default: fail(Fault::Render, "MessagePack extension types are not supported");
+    default: return convert_extension(data.ext);
   }
 }
 

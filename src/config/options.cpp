@@ -48,7 +48,8 @@ constexpr std::string_view kHonoured[] = {
     "master_sign_key_name='master_sign'", "start_event_grains=[]", "file_recv=False", "file_recv_max_size=100",
     "on_demand_ext_pillar=['libvirt', 'virtkey']", "state_events=False", "loop_interval=1", "grains_refresh_every=0",
     "minion_restart_command=[]", "beacons_dirs=[]", "mask_secrets=True", "retry_handlers=True", "journal=True",
-    "journal_max_bytes=268435456", "journal_max_file_bytes=4194304",
+    "salt_channel=True", "sign_pub_messages=False", "minion_sign_messages=False", "encryption_algorithm='OAEP-SHA1'",
+    "signing_algorithm='PKCS1v15-SHA1'", "journal_max_bytes=268435456", "journal_max_file_bytes=4194304",
     "secret_keys=['*password*', '*passwd*', '*passphrase*', '*secret*', '*token*', '*private_key*', '*api_key*']",
 };
 
@@ -63,12 +64,12 @@ constexpr std::string_view kForMaster[] = {
     "jinja_env={}", "jinja_sls_env={}", "jinja_trim_blocks=False", "jinja_lstrip_blocks=False",
     "master_sign_pubkey=False", "master_use_pubkey_signature=False",
     "master_pubkey_signature='master_pubkey_signature'", "presence_events=False", "runner_returns=True",
-    "allow_minion_key_revoke=True",
+    "allow_minion_key_revoke=True", "publish_session=86400", "publish_signing_algorithm='PKCS1v15-SHA1'",
 };
 
 // These tune Salt's internals, or are refused below by the programs that they concern. Templates can still read them.
 constexpr std::string_view kWithoutEffect[] = {
-    "master_uri_format='default'", "source_publish_port=0", "sign_pub_messages=False", "syndic_finger=''",
+    "master_uri_format='default'", "source_publish_port=0", "syndic_finger=''",
     "grains_cache=False", "grains_cache_expiration=300", "sock_pool_size=1", "pillar_mask_output=True",
     "pillar_cache=False", "pillar_cache_ttl=3600", "pillar_cache_backend='disk'", "request_channel_tries=3",
     "gpg_cache=False", "gpg_cache_ttl=86400", "gpg_cache_backend='disk'", "roots_update_interval=60",
@@ -102,9 +103,9 @@ constexpr std::string_view kWithoutEffect[] = {
     "master_tries=-1", "auth_safemode=False", "cluster_mode=False", "restart_on_error=False", "ping_interval=0",
     "username=None", "password=None", "zmq_filtering=False", "zmq_monitor=True", "cache_sreqs=True", "cmd_safe=True",
     "event_match_type='startswith'", "ssl=None", "disable_aes_with_tls=False", "beacons_before_connect=False",
-    "scheduler_before_connect=False", "cache='localfs'", "salt_cp_chunk_size=65536", "minion_sign_messages=False",
+    "scheduler_before_connect=False", "cache='localfs'", "salt_cp_chunk_size=65536",
     "discovery=False", "schedule={}", "ssh_merge_pillar=True", "reactor_niceness=None", "use_os_truststore=False",
-    "features={}", "encryption_algorithm='OAEP-SHA1'", "signing_algorithm='PKCS1v15-SHA1'",
+    "features={}",
     "keys.cache_driver='localfs_key'", "pillar.cache_driver=None",
 };
 

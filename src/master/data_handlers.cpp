@@ -25,7 +25,8 @@ void take_grains(Services& services, const Request& request) {
   } catch (const Error&) {
     throw net::BrokenConnection("its grains are malformed");
   }
-  services.store->set_grains(request.caller().name, net::pack(grains));
+  // One that may be a replay must not bring back old ones.
+  if (!request.head.get("is_repeat").truthy()) services.store->set_grains(request.caller().name, net::pack(grains));
 }
 
 // An environment's name becomes part of paths, of templates and perhaps of commands on the master.
@@ -118,9 +119,11 @@ void mine_delete(Services& services, const Request& request) {
 Value cached_data(Services& services, const std::string& kind, const std::string& minion) {
   if (kind == "grains") return services.roster.grains(minion);
   if (kind == "pillar") return services.roster.pillar(minion);
-  if (kind == "address") {
+  if (kind == "address" || kind == "program") {
     const std::shared_ptr<Peer> peer = services.roster.attending(minion);
-    return peer ? Value(peer->address) : Value();
+    if (!peer) return {};
+    if (kind == "address") return peer->address;
+    return peer->is_stock ? "Salt" : Value(trim("Brine " + peer->version));
   }
   Dict mine;
   for (const MineEntry& entry : services.store->mine(minion, std::nullopt))
@@ -128,7 +131,8 @@ Value cached_data(Services& services, const std::string& kind, const std::string
   return mine;
 }
 
-// The kind is grains, pillar, mine (whose entries stay packed), or the address of a minion that is connected.
+// The kind is grains, pillar, mine (whose entries stay packed), or the address or program of a minion that is
+// connected.
 void cached(Services& services, const Request& request) {
   Dict found;
   for (const std::string& minion : services.roster.select(Target::in(request.head)).minions)
@@ -155,7 +159,20 @@ void revoke(Services& services, const Request& request) {
   request.reply(true);
 }
 
+// Answers with those that had been seen on TLS.
+void allow_salt(Services& services, const Request& request) {
+  const fleet::TlsRecord& record = services.roster.tls_record();
+  Strings minions = services.roster.select(Target::in(request.head)).minions;
+  std::erase_if(minions, [&](const std::string& id) {
+    const std::shared_ptr<Peer> peer = services.roster.attending(id);
+    return !services.roster.needs_tls(id) && !record.is_waived(id) && (!peer || peer->is_stock);
+  });
+  for (const std::string& id : minions) record.waive(id);
+  request.reply(Value::list_of(minions));
+}
+
 constexpr Handler kHandlers[] = {
+    {"allow_salt", {Admin}, allow_salt},
     {"revoke", {Minion}, revoke},
     {"grains",
      {Minion},

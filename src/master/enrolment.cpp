@@ -56,8 +56,9 @@ bool has_listed_grain(const Dict& options, const Applicant& applicant) {
   const Value folder = options.get("autosign_grains_dir");
   if (!folder.truthy() || !host::is_directory(str(folder))) return false;
   return std::ranges::any_of(host::list_directory(str(folder)), [&](const std::string& grain) {
-    return lists(options, path::join(str(folder), grain),
-                 [&](std::string_view value) { return applicant.grains.get(grain) == value; });
+    return lists(options, path::join(str(folder), grain), [&](std::string_view value) {
+      return applicant.grains.contains(grain) && str(applicant.grains.at(grain)) == value;
+    });
   });
 }
 

@@ -10,6 +10,8 @@ namespace brine::master {
 struct Applicant {
   // Reads a connection's first message: the id, then lines of `grain=value`. Throws net::BrokenConnection.
   Applicant(std::string_view introduction, net::Key proven_key);
+  Applicant(std::string name, Dict claimed_grains, net::Key claimed_key)
+      : id(std::move(name)), grains(std::move(claimed_grains)), key(std::move(claimed_key)) {}
 
   std::string id;
   Dict grains;
@@ -23,6 +25,8 @@ struct Verdict {
 };
 
 inline constexpr Verdict kAdmitted{"accepted", "accept", ""};
+// On Salt's channel. A stock minion that is told to wait keeps trying, and so gets in once it is allowed.
+inline constexpr Verdict kNeedsTls{"pending", "denied", ""};
 inline constexpr Verdict kFull{"full", "full", "The master has no room for another minion"};
 
 // Files the key where it belongs.

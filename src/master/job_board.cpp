@@ -135,6 +135,10 @@ void JobBoard::note_progress(const Peer& minion, const net::Message& report) {
   if (minion.jobs.contains(report.text("jid"))) tell_watchers(report.text("jid"), message);
 }
 
+void JobBoard::note_lost(Peer& minion, const std::string& job_id) {
+  if (minion.jobs.erase(job_id)) tell_watchers(job_id, news("gone", job_id, minion.caller.name));
+}
+
 void JobBoard::note_gone(const Peer& minion) {
   for (const std::string& job_id : minion.jobs) tell_watchers(job_id, news("gone", job_id, minion.caller.name));
 }

@@ -24,6 +24,7 @@ class JobBoard {
   void note_started(Peer& minion, const std::string& job_id);
   void note_progress(const Peer& minion, const net::Message& report);
   void take_return(const std::shared_ptr<Peer>& minion, const net::Message& returned);
+  void note_lost(Peer& minion, const std::string& job_id);
   void note_gone(const Peer& minion);
 
   // A runner works in its caller's process, and counts as running for as long as that stays connected.

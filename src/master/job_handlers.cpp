@@ -86,7 +86,13 @@ void peer_publish(Services& services, const Request& request) {
   const double seconds = std::clamp(static_cast<double>(request.integer("milliseconds")) / 1000, 0.0, kMostSeconds);
   const Authorized allowed = authorize(services, request);
   if (allowed.minions.empty()) return request.reply(Dict());
-  services.jobs.gather(services.jobs.publish(allowed.job, allowed.minions), allowed.minions, seconds, request.reply);
+  const std::string job_id = services.jobs.publish(allowed.job, allowed.minions);
+  if (request.head.get("wants_news").truthy()) {
+    Strings awaited = allowed.minions;
+    std::erase_if(awaited, [&](const std::string& id) { return !services.roster.attending(id); });
+    request.reply.send({{{"op", "published"}, {"jid", job_id}, {"minions", Value::list_of(awaited)}}});
+  }
+  services.jobs.gather(job_id, allowed.minions, seconds, request.reply);
 }
 
 void peer_run(Services& services, const Request& request) {
@@ -101,6 +107,13 @@ void attend(Services& services, const Request& request) {
   if (!heartbeat.is_float() || !(heartbeat.as_float() > 0 && heartbeat.as_float() <= 60))
     throw net::BrokenConnection("its heartbeat is out of range");
   request.from->connection->set_patience(3 * heartbeat.as_float());
+  if (!request.from->is_stock) {
+    const std::string& id = request.caller().name;
+    const fleet::TlsRecord& record = services.roster.tls_record();
+    if (request.head.get("comes_from_salt").truthy() && record.is_waived(id)) record.forget(id);
+    services.roster.note_tls(id);
+    request.from->version = str(request.head.get("version", "")).substr(0, 40);
+  }
   services.jobs.attend(request.from, request.texts("jobs"), to_strings(request.head.get("start_event_grains")));
 }
 
@@ -170,6 +183,9 @@ constexpr Handler kHandlers[] = {
      [](Services& services, const Request& request) {
        services.jobs.note_started(*request.from, request.text("jid"));
      }},
+    {"lost",
+     {Minion},
+     [](Services& services, const Request& request) { services.jobs.note_lost(*request.from, request.text("jid")); }},
     {"progress",
      {Minion},
      [](Services& services, const Request& request) {

@@ -8,7 +8,7 @@
 
 namespace brine::master {
 
-// Who is asking. It comes from a TLS key or from the kernel, never from a message.
+// Who is asking. It comes from a minion's key or from the kernel, never from a message.
 struct Caller {
   enum class Role { Stranger, Minion, User, Admin };
 
@@ -19,7 +19,9 @@ struct Caller {
 struct Peer {
   Caller caller;
   std::string address;
-  std::optional<net::Connection> connection;
+  std::shared_ptr<net::Link> connection;
+  bool is_stock = false;       // It is on Salt's channel.
+  std::string version;         // Brine's, if it has said.
   std::set<std::string> jobs;  // Those that the minion has started, and not yet returned.
 
   void send(const net::Message& message) { connection->send(message); }

@@ -31,6 +31,7 @@ Roster::Roster(const Dict& options, FleetStore& store, Events& events,
       store_(store),
       events_(events),
       keys_(options),
+      tls_record_(fleet::TlsRecord::of_minions(options)),
       changes_(host::check(inotify_init1(IN_NONBLOCK | IN_CLOEXEC), "inotify")) {
   watcher_.on_ready(changes_.get());
   rescan();
@@ -80,6 +81,7 @@ void Roster::refresh(const std::string& id) {
     }
     entries_.erase(id);
     store_.forget_minion(id);
+    tls_record_.forget(id);
     events_.fire("salt/key",
                  {{"result", true}, {"act", keys_.read(fleet::kRejected, id) ? "reject" : "delete"}, {"id", id}});
   }
@@ -124,6 +126,25 @@ void Roster::add_connection(const std::shared_ptr<Peer>& peer) {
   if (entry.connections.size() >= kMostConnections) throw net::BrokenConnection("the minion has too many connections");
   entry.connections.push_back(peer);
   store_.register_minion(peer->caller.name, digest_of(entry.key));
+}
+
+void Roster::note_tls(const std::string& id) {
+  if (tls_record_.is_waived(id)) return;
+  const Entry& entry = entries_.at(id);
+  for (const PeerRef& each : entry.connections) {
+    if (const std::shared_ptr<Peer> peer = each.lock(); peer && peer->is_stock)
+      peer->connection->end("it has moved to TLS");
+  }
+  try {
+    tls_record_.mark(id, entry.key);
+  } catch (const Error& error) {
+    log::error("Cannot note that {} speaks TLS: {}", id, error.message());  // A full disk must not stop jobs.
+  }
+}
+
+bool Roster::needs_tls(const std::string& id) {
+  const Entry* entry = find(id);
+  return entry && tls_record_.has(id, entry->key);
 }
 
 Dict Roster::grains(const std::string& id) { return unpacked(store_.grains(id)); }

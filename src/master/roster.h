@@ -3,6 +3,7 @@
 #include <map>
 
 #include "fleet/key_folder.h"
+#include "fleet/tls_record.h"
 #include "master/events.h"
 #include "store/fleet_store.h"
 #include "target/match.h"
@@ -42,10 +43,16 @@ class Roster {
   // Null if its key is not accepted.
   Entry* find(const std::string& id);
   std::shared_ptr<Peer> attending(const std::string& id);
+  size_t count_accepted() const { return entries_.size(); }
   size_t count_attending() const;
   // Fires the events that list who is connected, and how that has changed since the last time.
   void announce_presence();
   void add_connection(const std::shared_ptr<Peer>& peer);
+
+  // From now on the minion is refused on Salt's channel, unless the administrator has waived that.
+  void note_tls(const std::string& id);
+  bool needs_tls(const std::string& id);
+  const fleet::TlsRecord& tls_record() const { return tls_record_; }
 
   struct Selection {
     Strings minions;
@@ -66,6 +73,7 @@ class Roster {
   Events& events_;
   std::function<void(const std::string&)> on_accepted_;
   fleet::KeyFolder keys_;
+  fleet::TlsRecord tls_record_;
   std::map<std::string, Entry> entries_;
   Strings present_;
   host::Descriptor changes_;

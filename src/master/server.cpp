@@ -17,6 +17,8 @@
 #include "master/services.h"
 #include "minion/process.h"
 #include "net/sockets.h"
+#include "stock/crypto.h"
+#include "stock/gateway.h"
 
 namespace brine::master {
 namespace {
@@ -39,40 +41,65 @@ const Handler* find_handler(const net::Message& message, Role role) {
   return nullptr;
 }
 
-// In base64, for minions that trust the signing key rather than this master's own. Empty if it is not asked for.
-std::string signature_of(const Dict& options, const net::Key& key) {
-  if (!options.at("master_sign_pubkey").truthy()) return "";
+// For minions that trust the signing key rather than this master's own. It gives "" if that is not asked for. Without
+// one of Salt's algorithms, it uses Brine's.
+stock::Gateway::Voucher voucher_for(const Dict& options, const net::Key& key) {
   const std::string folder = str(options.at("pki_dir"));
-  if (options.at("master_use_pubkey_signature").truthy())
-    return std::string(trim(host::read_file(path::join(folder, str(options.at("master_pubkey_signature"))))));
-  return base64_encode(
-      net::Key::load_or_create(folder, str(options.at("master_sign_key_name")), options.at("keysize").as_int())
-          .sign(key));
+  const bool signs = options.at("master_sign_pubkey").truthy();
+  if (!signs || options.at("master_use_pubkey_signature").truthy()) {
+    const std::string file = path::join(folder, str(options.at("master_pubkey_signature")));
+    return [fixed = signs ? std::string(trim(host::read_file(file))) : ""](std::string_view) { return fixed; };
+  }
+  return [key, made = std::map<std::string, std::string>(),
+          signer = net::Key::load_or_create(folder, str(options.at("master_sign_key_name")),
+                                            options.at("keysize").as_int())](std::string_view algorithm) mutable {
+    std::string& signature = made[std::string(algorithm)];
+    if (signature.empty())
+      signature =
+          base64_encode(algorithm.empty() ? signer.sign(key) : stock::sign(signer, trim(key.public_pem()), algorithm));
+    return signature;
+  };
 }
 
-class Server {
+// A TLS connection whose key has yet to be accepted.
+struct Stranger {
+  net::Stream* stream = nullptr;
+  std::optional<Applicant> applicant;
+};
+
+struct Ports {
+  host::Descriptor requests;
+  host::Descriptor publications;  // None without Salt's channel.
+};
+
+class Server final : stock::Core {
  public:
-  Server(const Dict& options, const net::Key& key, host::Descriptor port)
+  Server(const Dict& options, const net::Key& key, Ports ports)
       : options_(options),
         tls_(key, net::Tls::Side::Server),
-        signature_(signature_of(options, key)),
+        signature_(voucher_for(options, key)("")),
         local_(net::listen_on(fleet::master_socket_path(options), options.get("publisher_acl").truthy() ? 0666 : 0600),
                std::bind_front(&Server::accept_local, this)),
         services_(options, std::bind_front(&Server::admit_pending, this)),
-        remote_(std::move(port), std::bind_front(&Server::accept_remote, this)) {
+        remote_(std::move(ports.requests), std::bind_front(&Server::accept_remote, this)) {
+    if (ports.publications)
+      gateway_ = stock::Gateway::open(options, key, voucher_for(options, key), *this, std::move(ports.publications));
     housekeeping_.every(std::max(options.at("loop_interval").as_float(), 1.0));
   }
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
-  ~Server() { unlink(fleet::master_socket_path(options_).c_str()); }
+  ~Server() override { unlink(fleet::master_socket_path(options_).c_str()); }
 
  private:
-  Peer& add_peer(uint64_t number, Caller caller, net::Stream stream) {
-    Peer& peer = *(peers_[number] = std::make_shared<Peer>(std::move(caller)));
-    peer.connection.emplace(std::move(stream), std::bind_front(&Server::take, this, number),
-                            std::bind_front(&Server::remove, this, number));
-    peer.connection->push_back();
-    return peer;
+  net::Connection& add_peer(Peer peer, net::Stream stream) {
+    const uint64_t number = ++last_number_;
+    const auto connection =
+        std::make_shared<net::Connection>(std::move(stream), std::bind_front(&Server::take, this, number),
+                                          std::bind_front(&Server::remove, this, number));
+    connection->push_back();
+    peer.connection = connection;
+    peers_[number] = std::make_shared<Peer>(std::move(peer));
+    return *connection;
   }
 
   void accept_local(host::Descriptor socket) {
@@ -80,23 +107,50 @@ class Server {
     const std::optional<host::User> user = host::user_with_id(uid);
     const Caller caller{uid == 0 || uid == geteuid() ? Role::Admin : Role::User,
                         user ? user->name : std::to_string(uid)};
-    Peer& peer = add_peer(++last_number_, caller, net::Stream(std::move(socket)));
-    if (caller.role != Role::Admin) peer.connection->stream().limits.body = 0;
+    net::Connection& connection = add_peer({caller}, net::Stream(std::move(socket)));
+    if (caller.role != Role::Admin) connection.stream().limits.body = 0;
   }
 
   void accept_remote(host::Descriptor socket) {
+    if (!gateway_) return accept_tls(std::move(socket));
+    gateway_->accept(std::move(socket), std::bind_front(&Server::accept_tls, this));
+  }
+
+  void accept_tls(host::Descriptor socket) {
     // The oldest makes way, so that idle connections cannot keep a real minion out.
     if (strangers_.size() >= kMostStrangers)
       peers_.at(strangers_.extract(strangers_.begin()).key())->connection->end("too many peers are waiting");
     const std::string address = net::peer_address(socket);
-    Peer& peer = add_peer(++last_number_, {}, net::Stream(std::move(socket), &tls_));
-    strangers_[last_number_];
-    peer.address = address;
-    peer.connection->stream().limits = kIntroduction;
-    peer.connection->set_patience(kStrangerSeconds);
+    net::Connection& connection = add_peer({.address = address}, net::Stream(std::move(socket), &tls_));
+    strangers_[last_number_].stream = &connection.stream();
+    connection.stream().limits = kIntroduction;
+    connection.set_patience(kStrangerSeconds);
   }
 
-  void remove(uint64_t number, const std::string& why) {
+  uint64_t connect(const std::string& id, const std::string& address, std::shared_ptr<net::Link> link) override {
+    if (!services_.roster.find(id)) throw net::BrokenConnection("its key has just been removed");
+    const auto peer = std::make_shared<Peer>(Peer{{Role::Minion, id}, address, std::move(link), /*is_stock=*/true});
+    services_.roster.add_connection(peer);
+    peers_[++last_number_] = peer;
+    return last_number_;
+  }
+
+  std::string_view judge(const std::string& id, const net::Key& key, const Dict& grains) override {
+    return consider({id, grains, key}, /*is_stock=*/true).name;
+  }
+
+  size_t count_accepted() override { return services_.roster.count_accepted(); }
+  void catch_up() override { services_.roster.catch_up(); }
+
+  bool has_pillar_of(const std::string& id) override {
+    const Roster::Entry* entry = services_.roster.find(id);
+    return entry && entry->pillar;
+  }
+
+  // The waiver has served its purpose.
+  void note_arrival(const std::string& id) override { services_.roster.tls_record().forget(id); }
+
+  void remove(uint64_t number, const std::string& why) override {
     const std::shared_ptr<Peer> peer = std::move(peers_.extract(number).mapped());
     strangers_.erase(number);
     if (!peer->address.empty())
@@ -105,7 +159,7 @@ class Server {
     services_.jobs.note_gone(*peer);
   }
 
-  void take(uint64_t number, net::Message message) {
+  void take(uint64_t number, net::Message message) override {
     const std::shared_ptr<Peer> peer = peers_.at(number);
     services_.roster.catch_up();  // Its key may just have been deleted.
     if (!peer->connection->is_open()) return;
@@ -125,44 +179,68 @@ class Server {
   }
 
   void enrol(uint64_t number, const net::Message& introduction) {
-    std::optional<Applicant>& applicant = strangers_.at(number);
+    auto& [stream, applicant] = strangers_.at(number);
     if (applicant) throw net::BrokenConnection("it spoke before its key was accepted");
-    applicant.emplace(introduction.body, peers_.at(number)->connection->stream().peer_key());
+    applicant.emplace(introduction.body, stream->peer_key());
     decide(number);
   }
 
   void admit_pending(const std::string& id) {
-    for (const auto& [number, applicant] : strangers_) {
-      if (applicant && applicant->id == id) due_.push_back(number);
+    for (const auto& [number, stranger] : strangers_) {
+      if (stranger.applicant && stranger.applicant->id == id) due_.push_back(number);
     }
     decider_.after(0);
   }
 
-  void decide(uint64_t number) {
-    const std::shared_ptr<Peer> peer = peers_.at(number);
-    const Applicant applicant = strangers_.at(number).value();
+  // For both channels. A minion that it admits is in the roster, with that key.
+  Verdict consider(const Applicant& applicant, bool is_stock) {
     Roster& roster = services_.roster;
     const auto most = static_cast<size_t>(options_.at("max_minions").as_int());
-    const Verdict verdict = most > 0 && !roster.attending(applicant.id) && roster.count_attending() >= most
-                                ? kFull
-                                : judge(options_, applicant);
-    const bool is_admitted = verdict.name == kAdmitted.name;
-    if (services_.events.has_subscribers()) {
-      services_.events.fire("salt/auth", {{"result", is_admitted || verdict.name == "pending"},
-                                          {"act", verdict.event_action},
-                                          {"id", applicant.id},
-                                          {"pub", applicant.key.public_pem()}});
+    Verdict verdict = most > 0 && !roster.attending(applicant.id) && roster.count_attending() >= most
+                          ? kFull
+                          : master::judge(options_, applicant);
+    if (verdict.name == kAdmitted.name) {
+      roster.refresh(applicant.id);
+      const Roster::Entry* entry = roster.find(applicant.id);
+      if (!entry || !applicant.key.is(entry->key)) throw net::BrokenConnection("its key has just been removed");
+      if (is_stock && roster.needs_tls(applicant.id)) {
+        log::warning(
+            "Refused {0} on Salt's channel, as it has been seen on TLS. To let it back, run: brine-run "
+            "manage.allow_salt {0}",
+            applicant.id);
+        verdict = kNeedsTls;
+      }
     }
-    if (!is_admitted) return peer->send({{{"op", verdict.name}, {"why", verdict.why}, {"signature", signature_}}});
-    roster.refresh(applicant.id);
-    const Roster::Entry* entry = roster.find(applicant.id);
-    if (!entry || !applicant.key.is(entry->key)) return peer->connection->end("its key has just been removed");
-    peer->caller = {Role::Minion, applicant.id};
+    if (services_.events.has_subscribers()) {
+      services_.events.fire("salt/auth",
+                            {{"result", verdict.event_action == "accept" || verdict.event_action == "pend"},
+                             {"act", verdict.event_action},
+                             {"id", applicant.id},
+                             {"pub", applicant.key.public_pem()}});
+    }
+    return verdict;
+  }
+
+  void decide(uint64_t number) {
+    const std::shared_ptr<Peer> peer = peers_.at(number);
+    const Stranger stranger = strangers_.at(number);
+    const std::string& id = stranger.applicant.value().id;
+    Roster& roster = services_.roster;
+    const Verdict verdict = consider(*stranger.applicant, /*is_stock=*/false);
+    if (verdict.name != kAdmitted.name)
+      return peer->send({{{"op", verdict.name}, {"why", verdict.why}, {"signature", signature_}}});
+    peer->caller = {Role::Minion, id};
     roster.add_connection(peer);
     strangers_.erase(number);
-    peer->connection->stream().limits = {};
+    stranger.stream->limits = {};
     peer->connection->set_patience(kIdleSeconds);
-    peer->send({{{"op", verdict.name}, {"is_known", entry->pillar.has_value()}, {"signature", signature_}}});
+    // A brine-call beside a running salt-minion must not lock that out. Brine's daemon does, when it takes over the
+    // jobs.
+    if (const std::shared_ptr<Peer> daemon = roster.attending(id); !daemon || !daemon->is_stock) roster.note_tls(id);
+    peer->send({{{"op", verdict.name},
+                 {"is_known", has_pillar_of(id)},
+                 {"allows_salt", roster.tls_record().is_waived(id)},
+                 {"signature", signature_}}});
   }
 
   void decide_due() {
@@ -183,8 +261,9 @@ class Server {
   net::Listener remote_;
   uint64_t last_number_ = 0;
   std::map<uint64_t, std::shared_ptr<Peer>> peers_;
-  std::map<uint64_t, std::optional<Applicant>> strangers_;
-  std::vector<uint64_t> due_;  // Strangers under whose id a key has been accepted.
+  std::map<uint64_t, Stranger> strangers_;
+  std::unique_ptr<stock::Gateway> gateway_;  // Null without Salt's channel.
+  std::vector<uint64_t> due_;                // Strangers under whose id a key has been accepted.
   net::Watcher decider_{[this] { decide_due(); }};
   net::Watcher housekeeping_{[this] {
     services_.roster.rescan();
@@ -215,6 +294,22 @@ void prepare_folders(const Dict& options) {
   }
 }
 
+Ports open_ports(const Dict& options) {
+  const std::string interface =
+      options.get("ipv6").truthy() && options.at("interface") == "0.0.0.0" ? "::" : str(options.at("interface"));
+  const auto open = [&](std::string_view option) {
+    return net::listen_on(net::Address{std::string(trim(interface, "[]")), str(options.at(option))});
+  };
+  Ports ports{open("ret_port"), host::Descriptor()};
+  try {
+    if (options.at("salt_channel").truthy()) ports.publications = open("publish_port");
+  } catch (const Error& error) {
+    // A second master on one machine may have set only its ret_port.
+    log::error("Stock Salt minions are not served, as the publish_port cannot be opened: {}", error.message());
+  }
+  return ports;
+}
+
 // A connection takes a descriptor, and the usual soft limit is about a thousand.
 void allow_many_connections() {
   rlimit limit{};
@@ -227,9 +322,7 @@ void allow_many_connections() {
 
 int run_master(Dict options, const std::function<void()>& when_ready) {
   refuse_unsupported_options(options, Use::MasterDaemon);
-  const std::string interface =
-      options.get("ipv6").truthy() && options.at("interface") == "0.0.0.0" ? "::" : str(options.at("interface"));
-  host::Descriptor port = net::listen_on(net::Address{std::string(trim(interface, "[]")), str(options.at("ret_port"))});
+  Ports ports = open_ports(options);
   allow_many_connections();
   prepare_folders(options);
   become_user(options);
@@ -238,7 +331,7 @@ int run_master(Dict options, const std::function<void()>& when_ready) {
        {fleet::kPending, fleet::kRejected, fleet::kDenied, std::string_view("minions_autosign")})
     host::make_directories(keys.path_of(group));
   Server server(options, net::Key::load_or_create(str(options.at("pki_dir")), "master", options.at("keysize").as_int()),
-                std::move(port));
+                std::move(ports));
   when_ready();
   net::run_loop();
   return 0;

@@ -4,7 +4,9 @@
 #include <random>
 
 #include "base/digest.h"
+#include "base/log.h"
 #include "fleet/names.h"
+#include "fleet/tls_record.h"
 #include "grains/grains.h"
 #include "host/files.h"
 #include "host/network.h"
@@ -22,23 +24,16 @@ net::Address parse_address(std::string_view text, const std::string& default_por
           has_port ? std::string(text.substr(colon + 1)) : default_port};
 }
 
-// The id, then a line for each grain by which the master may accept the key.
-std::string introduction(const Dict& options) {
-  std::string text = str(options.at("id"));
-  if (!fleet::is_minion_id(text)) fail(Fault::Config, "{} cannot be a minion id", repr(text));
-  for (const std::string& name : to_strings(options.get("autosign_grains"))) {
-    text += fmt::format("\n{}={}", name, load_grains(options).as_dict().get(name));
-  }
-  return text;
+// Those by which the master may accept the key.
+Dict autosign_grains(const Dict& options) {
+  Dict chosen;
+  for (const std::string& name : to_strings(options.get("autosign_grains")))
+    chosen.set(name, str(load_grains(options).as_dict().get(name)));
+  return chosen;
 }
 
-net::Tls own_tls(const Dict& options) {
-  return {net::Key::load_or_create(str(options.at("pki_dir")), "minion", options.at("keysize").as_int()),
-          net::Tls::Side::Client};
-}
-
-std::optional<net::Address> source_address(const Dict& options) {
-  net::Address source{str(options.at("source_address")), str(options.at("source_ret_port"))};
+std::optional<net::Address> source_address(const Dict& options, std::string_view port_option) {
+  net::Address source{str(options.at("source_address")), str(options.at(port_option))};
   if (const Value name = options.at("source_interface_name"); name.truthy()) {
     std::vector<host::Interface> chosen = host::interfaces();
     std::erase_if(chosen, [&](const host::Interface& interface) { return name != interface.name; });
@@ -61,15 +56,66 @@ std::vector<net::Address> master_addresses(const Dict& options) {
   return addresses;
 }
 
-Credentials::Credentials(const Dict& options)
-    : options_(options), tls_(own_tls(options)), introduction_(introduction(options)) {}
+Credentials::Credentials(const Dict& options) : options_(options), autosign_grains_(autosign_grains(options)) {
+  if (const std::string id = str(options.at("id")); !fleet::is_minion_id(id))
+    fail(Fault::Config, "{} cannot be a minion id", repr(id));
+  key();
+}
+
+// It may have been deleted, by saltutil.regen_keys.
+const net::Key& Credentials::key() {
+  const std::string folder = str(options_.at("pki_dir"));
+  if (!key_ || !host::exists(path::join(folder, "minion.pem"))) {
+    key_ = net::Key::load_or_create(folder, "minion", options_.at("keysize").as_int());
+    tls_.reset();
+  }
+  return *key_;
+}
+
+host::Descriptor Credentials::dial(const net::Address& address, size_t attempt, bool is_for_requests) const {
+  return net::start_connecting(address, attempt,
+                               source_address(options_, is_for_requests ? "source_ret_port" : "source_publish_port"));
+}
 
 net::Stream Credentials::approach(const net::Address& master, size_t attempt) {
-  // As after saltutil.regen_keys.
-  if (!host::exists(path::join(str(options_.at("pki_dir")), "minion.pem"))) tls_ = own_tls(options_);
-  net::Stream stream(net::start_connecting(master, attempt, source_address(options_)), &tls_);
-  stream.send({.body = introduction_});
+  const net::Key& own = key();
+  if (!tls_) tls_.emplace(own, net::Tls::Side::Client);
+  std::string introduction = str(options_.at("id"));
+  for (const auto& [name, value] : autosign_grains_) introduction += fmt::format("\n{}={}", name, value);
+  net::Stream stream(dial(master, attempt), &*tls_);
+  stream.send({.body = std::move(introduction)});
   return stream;
+}
+
+bool Credentials::may_use_salt(const net::Address& master) const {
+  return options_.at("salt_channel").truthy() && !fleet::TlsRecord::of_masters(options_).has(master.text());
+}
+
+stock::Identity Credentials::identity() { return {key(), autosign_grains_}; }
+
+std::string Credentials::explain_failure(const net::Address& master, const std::string& why) const {
+  if (!why.starts_with("TLS: ") || !options_.at("salt_channel").truthy() || may_use_salt(master)) return why;
+  return why +
+         ". It has been seen on TLS, so Salt's channel is refused. If it is Salt's master again, run: "
+         "brine-call --local saltutil.allow_salt";
+}
+
+void Credentials::check_tls_admission(const net::Address& master, const net::Stream& stream,
+                                      const net::Message& verdict) {
+  check_admission(stream.peer_key(), verdict);
+  const auto record = fleet::TlsRecord::of_masters(options_);
+  try {
+    verdict.head.get("allows_salt").truthy() && !has_used_salt_ ? record.forget(master.text())
+                                                                : record.mark(master.text());
+  } catch (const Error& error) {
+    log::error("Cannot note that the master speaks TLS: {}", error.message());  // A full disk must not stop jobs.
+  }
+}
+
+void Credentials::check_salt_admission(const stock::Session& session, const net::Message& verdict) {
+  if (!verdict.is("accepted")) throw NotAdmitted(verdict.text("op"), verdict.text("why"));
+  check_admission(session.master_key().value(), verdict);
+  has_used_salt_ = true;
 }
 
 void Credentials::check_signature(const net::Key& key, const net::Message& verdict) const {
@@ -80,8 +126,7 @@ void Credentials::check_signature(const net::Key& key, const net::Message& verdi
                       fmt::format("The master's key is not signed by {}. Is master_sign_pubkey set there?", signer));
 }
 
-void Credentials::check_admission(const net::Stream& stream, const net::Message& verdict) const {
-  const net::Key key = stream.peer_key();
+void Credentials::check_admission(const net::Key& key, const net::Message& verdict) const {
   const std::string pin = path::join(str(options_.at("pki_dir")), "minion_master.pub");
   const bool has_pin = host::lstat_of(pin).has_value(), is_pinned = has_pin && key.is(host::read_file(pin));
   if (options_.at("verify_master_pubkey_sign").truthy()) {

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "base/version.h"
 #include "config/options.h"
 #include "engine/run_lock.h"
 #include "fleet/names.h"
@@ -127,6 +128,8 @@ class Daemon {
     uplink.send({{{"op", "attend"},
                   {"jobs", job_ids},
                   {"heartbeat", uplink.heartbeat()},
+                  {"version", brine_version()},
+                  {"comes_from_salt", !uplink.referral() && credentials_.take_has_used_salt()},
                   {"start_event_grains", Value::list_of(to_strings(options_.at("start_event_grains")))}}});
     if (const std::optional<Dict> job = std::exchange(has_attended_, true) ? std::nullopt : startup_job(options_))
       start(uplink, *job, {});
@@ -149,7 +152,9 @@ class Daemon {
     if (std::ssize(recent_) > options_.at("minion_jid_queue_hwm").as_int()) recent_.pop_front();
     job.set("via", uplink.master());
     try {
-      children_[run_in_child([&] { run_remote_job(options_, uplink.master(), job, blackout); })] = job;
+      const pid_t child = run_in_child([&] { run_remote_job(options_, uplink.master(), job, blackout); });
+      // One that is for others ends without a trace, and must not be reported as interrupted.
+      if (!job.get("may_be_for_others").truthy()) children_[child] = job;
       uplink.send({{{"op", "started"}, {"jid", job_id}}});
     } catch (const Error& error) {
       uplink.send(failed_return(job, "The job could not be started: " + error.message()));

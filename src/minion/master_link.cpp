@@ -23,13 +23,6 @@ bool may_repeat(std::string_view operation) {
          operation != "revoke";
 }
 
-net::Message await(net::Stream& stream, double seconds) {
-  for (const double deadline = net::now() + seconds; net::now() < deadline;) {
-    if (std::optional<net::Message> message = stream.wait(deadline - net::now())) return std::move(*message);
-  }
-  throw net::BrokenConnection("it did not answer in time");
-}
-
 }  // namespace
 
 MasterLink::MasterLink(Dict options, std::optional<std::string> origin)
@@ -37,8 +30,39 @@ MasterLink::MasterLink(Dict options, std::optional<std::string> origin)
   refuse_unsupported_options(options_, Use::WithMaster);
 }
 
+Credentials& MasterLink::credentials() { return credentials_ ? *credentials_ : credentials_.emplace(options_); }
+
+void MasterLink::disconnect() {
+  stream_.reset();
+  salt_.reset();
+}
+
+// Returns whether the master is Salt's.
+bool MasterLink::greet_salt(const net::Address& master, size_t attempt) {
+  salt_ = std::make_unique<stock::Client>(options_, credentials().identity(), credentials().dial(master, attempt));
+  return salt_->shake_hands(kHandshakeSeconds);
+}
+
+void MasterLink::follow(const Dict& referral) {
+  disconnect();
+  if (!greet_salt({str(referral.at("host")), str(referral.at("port"))}, referral.at("attempt").as_int()))
+    throw net::BrokenConnection("it is no longer Salt's");
+  salt_->session().resume(referral.at("session").as_dict());
+}
+
+void MasterLink::connect_to(const net::Address& master, size_t attempt) {
+  if (credentials().may_use_salt(master) && greet_salt(master, attempt))
+    return credentials().check_salt_admission(salt_->session(), salt_->sign_in());
+  disconnect();
+  try {
+    stream_.emplace(credentials().approach(master, attempt));
+    credentials().check_tls_admission(master, *stream_, stream_->await(kHandshakeSeconds));
+  } catch (const net::BrokenConnection& error) {
+    throw net::BrokenConnection(credentials().explain_failure(master, error.message()));
+  }
+}
+
 void MasterLink::connect_directly() {
-  if (!credentials_) credentials_.emplace(options_);
   std::vector<net::Address> masters = master_addresses(options_);
   std::ranges::stable_partition(masters, [&](const net::Address& master) { return master.text() == origin_; });
   Strings faults;
@@ -46,11 +70,9 @@ void MasterLink::connect_directly() {
     // Twice, as a name often has an address in each IP version.
     for (const size_t attempt : {attempts_, attempts_ + 1}) {
       try {
-        net::Stream stream = credentials_->approach(master, attempt);
-        credentials_->check_admission(stream, await(stream, kHandshakeSeconds));
-        stream_.emplace(std::move(stream));
-        return;
+        return connect_to(master, attempt);
       } catch (const Error& error) {
+        disconnect();
         if (error.fault() != Fault::Os) throw;
         if (attempt == attempts_) faults.push_back(fmt::format("{}: {}", master.text(), error.message()));
       }
@@ -62,28 +84,34 @@ void MasterLink::connect_directly() {
 
 void MasterLink::connect(bool through_daemon) {
   owner_ = getpid();
-  stream_.reset();
-  if (host::Descriptor daemon =
-          through_daemon ? net::connect_to(fleet::minion_socket_path(options_)) : host::Descriptor()) {
+  disconnect();
+  host::Descriptor daemon = through_daemon ? net::connect_to(fleet::minion_socket_path(options_)) : host::Descriptor();
+  is_through_daemon_ = static_cast<bool>(daemon);
+  if (is_through_daemon_) {
     stream_.emplace(std::move(daemon));
   } else {
     connect_directly();
   }
 }
 
-net::Message MasterLink::exchange(const net::Message& request) {
-  const auto send_and_await = [&] {
+Value MasterLink::exchange(const net::Message& request) {
+  if ((!stream_ && !salt_) || owner_ != getpid()) connect(true);
+  while (stream_) {
     stream_->receive();  // Throws if the peer has hung up meanwhile, while it is still safe to try again.
     was_sent_ = true;
     stream_->send(request);
-    return await(*stream_, kAnswerSeconds);
-  };
-  if (!stream_ || owner_ != getpid()) connect(true);
-  net::Message answer = send_and_await();
-  if (!answer.is("no_master")) return answer;
-  was_sent_ = false;
-  connect(false);
-  return send_and_await();
+    const net::Message answer = stream_->await(kAnswerSeconds);
+    if (answer.is("answer")) {
+      has_reached_master_ = true;
+      return fleet::open_answer(answer);
+    }
+    was_sent_ = false;
+    if (!is_through_daemon_) throw net::BrokenConnection("it sent an unknown message");
+    answer.is("ask_salt") ? follow(answer.dict("referral")) : connect(false);
+  }
+  salt_->check_connection();
+  was_sent_ = has_reached_master_ = true;
+  return salt_->ask(request);
 }
 
 Value MasterLink::ask(std::string_view operation, Dict fields, const Value& data) {
@@ -103,11 +131,9 @@ Value MasterLink::ask(std::string_view operation, Dict fields, const Value& data
   for (double pause = 0.05;; pause = std::min(2 * pause, 2.0)) {
     try {
       was_sent_ = false;
-      const net::Message answer = exchange(request);
-      has_reached_master_ = true;
-      return fleet::open_answer(answer);
+      return exchange(request);
     } catch (const net::BrokenConnection& error) {
-      stream_.reset();
+      disconnect();
       if (was_sent_ && !may_repeat(operation))
         fail(Fault::Command, "The master was lost after it was asked, and may have acted: {}", error.message());
       if (!has_reached_master_)

@@ -46,8 +46,10 @@ void Relay::forward(int64_t reference, net::Message request) {
   if (const std::optional<Value> answer = answer_here(caller, request))
     return caller.connection->send(fleet::answer_with(*answer));
   Uplink* uplink = route_(request.head.get("via"));
-  caller.awaits = uplink;
   if (!uplink) return caller.connection->send({{{"op", "no_master"}}});
+  if (std::optional<Dict> referral = uplink->referral())
+    return caller.connection->send({{{"op", "ask_salt"}, {"referral", std::move(*referral)}}});
+  caller.awaits = uplink;
   request.head.set("ref", reference);
   uplink->send(request);
 }

@@ -12,11 +12,21 @@
 #include "modules/arguments.h"
 #include "modules/daemon.h"
 #include "modules/ret.h"
+#include "sls/top.h"
 #include "value/masking.h"
 #include "value/order.h"
 
 namespace brine {
 namespace {
+
+// Salt's master takes these from the return, where Brine's looks the job up.
+Dict echo_of(const Dict& job) {
+  Dict echo{{"fun_args", data_for_output(job.get("arg"))}};
+  for (const std::string_view key : {"user", "metadata", "master_id"}) {
+    if (job.contains(key)) echo.set(key, job.at(key));
+  }
+  return net::pack(echo).size() < net::Limits().head / 2 ? echo : Dict();
+}
 
 // For a caller that is to have the secrets, the unmasked return follows the masked one, which alone is stored.
 net::Message message_for(const Dict& job, const Result& result) {
@@ -27,6 +37,7 @@ net::Message message_for(const Dict& job, const Result& result) {
                         {"retcode", result.retcode},
                         {"out", result.outputter}},
                        net::pack(result.returned)};
+  if (job.get("is_from_salt").truthy()) message.head.set("echo", echo_of(job));
   if (!result.is_unmask_asked || result.secrets.empty()) return message;
   message.head.update({{"masked_size", message.body.size()}, {"secrets", Value::list_of(result.secrets)}});
   message.body += net::pack(result.unmasked);
@@ -94,9 +105,21 @@ void tell_progress(Master& master, const Value& job_id, const Progress::Step& st
       {{"jid", job_id}, {"done", step.done}, {"total", step.total}, {"state", for_output(step.state).substr(0, 200)}});
 }
 
-net::Message perform(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout) {
-  // Never freed, as the process ends with it.
+// Made on first use, and never freed, as the process ends with it.
+Job& work_for(const Dict& options, const std::string& origin) {
   static Job& work = *new Job(options, master_for(options, origin));
+  return work;
+}
+
+bool is_target(Job& work, const Dict& job) {
+  const bool matches = target::matches(minion_of(work.context()), str(job.at("tgt_type")), job.at("tgt"),
+                                       str(job.get("delimiter", ":")));
+  if (!matches) work.finish();
+  return matches;
+}
+
+net::Message perform(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout) {
+  Job& work = work_for(options, origin);
   Context& context = work.context();
   context.memo.get<CurrentJob>().id = str(job.at("jid"));
   Strings returners = comma_list(job.get("ret"));
@@ -128,6 +151,7 @@ net::Message perform(const Dict& options, const std::string& origin, const Dict&
 net::Message failed_return(const Dict& job, std::string_view why) { return message_for(job, {for_output(why), 1}); }
 
 void run_remote_job(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout) {
+  if (job.get("may_be_for_others").truthy() && !is_target(work_for(options, origin), job)) return;
   const fleet::Outbox outbox(options);
   const host::Descriptor sign_of_life = outbox.begin(job);
   net::Message returned;

@@ -41,7 +41,7 @@ void Uplink::send(const net::Message& message) {
 void Uplink::connect() {
   refused_at_.reset();
   try {
-    connection_.emplace(credentials_.approach(masters_[current_], attempts_ / masters_.size()),
+    connection_.emplace(options_, credentials_, masters_[current_], attempts_ / masters_.size(),
                         std::bind_front(&Uplink::take, this), std::bind_front(&Uplink::end, this));
     connection_->set_patience(std::max(3 * heartbeat(), options_.at("auth_timeout").as_float()));
   } catch (const Error& error) {
@@ -52,7 +52,7 @@ void Uplink::connect() {
 void Uplink::take(net::Message message) {
   if (is_admitted_) return handlers_.message(*this, std::move(message));
   try {
-    credentials_.check_admission(connection_->stream(), message);
+    connection_->check_admission(message);
   } catch (const NotAdmitted& refusal) {
     refused_at_ = net::now();
     if (refusal.verdict == "rejected" && !options_.at("rejected_retry").truthy()) handlers_.rejected(refusal.message());
@@ -77,14 +77,14 @@ void Uplink::take(net::Message message) {
 // The present master is kept until the first has shown that it would admit the minion.
 void Uplink::probe_first_master() {
   const auto judge = [this](const net::Message& verdict) {
-    credentials_.check_admission(probe_->stream(), verdict);
+    probe_->check_admission(verdict);
     probe_->end("it is back");
     if (!is_admitted_ || current_ == 0) return;
     is_failing_back_ = true;
     connection_->end("the first master is back");
   };
   try {
-    probe_.emplace(credentials_.approach(masters_.front(), probes_++), judge,
+    probe_.emplace(options_, credentials_, masters_.front(), probes_++, judge,
                    [this](const std::string&) { probe_.reset(); });
   } catch (const Error& error) {
     log::debug("The first master is not back: {}", error.message());

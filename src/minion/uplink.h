@@ -1,7 +1,6 @@
 #pragma once
 
-#include "minion/credentials.h"
-#include "net/connection.h"
+#include "minion/line.h"
 
 namespace brine {
 
@@ -24,6 +23,8 @@ class Uplink {
   // Seconds between signs of life. Each side gives the other up after three.
   double heartbeat() const;
   void send(const net::Message& message);
+  // For an admitted one: see Line.
+  std::optional<Dict> referral() const { return connection_->referral(); }
 
  private:
   void connect();
@@ -37,8 +38,8 @@ class Uplink {
   Handlers handlers_;
   size_t current_ = 0;
   size_t attempts_ = 0;  // Since it was last admitted.
-  std::optional<net::Connection> connection_;
-  std::optional<net::Connection> probe_;
+  std::optional<Line> connection_;
+  std::optional<Line> probe_;
   size_t probes_ = 0;
   bool is_admitted_ = false;
   bool is_failing_back_ = false;

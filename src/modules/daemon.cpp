@@ -6,6 +6,7 @@
 
 #include "base/time.h"
 #include "fleet/client.h"
+#include "fleet/tls_record.h"
 #include "func/master.h"
 #include "func/registry.h"
 #include "host/files.h"
@@ -48,6 +49,11 @@ Value regenerate_keys(Context& context, const Args& /*args*/) {
   return {};
 }
 
+Value allow_salt(Context& context, const Args& /*args*/) {
+  fleet::TlsRecord::of_masters(context.opts.as_dict()).forget_all();
+  return true;
+}
+
 Value revoke_key(Context& context, const Args& /*args*/) { return master_of(context).ask("revoke"); }
 
 // The rest of the cache is what Brine must not forget: returns that no master has yet, and the marks of live runs.
@@ -68,6 +74,10 @@ constexpr FunctionDef kFunctions[] = {
       {"retry_delay=180", "Windows only.", Support::NoEffect}},
      restart},
     {"saltutil.regen_keys", "Delete the minion's keys, and its copy of the master's.", {}, regenerate_keys},
+    {"saltutil.allow_salt",
+     "Forget which masters have been seen on TLS, so that one of them may be Salt's again.",
+     {},
+     allow_salt},
     {"saltutil.revoke_auth",
      "Have the master delete this minion's key.",
      {{"preserve_minion_cache=False", "A minion's data always goes with its key.", Support::Refused}},

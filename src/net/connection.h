@@ -5,22 +5,32 @@
 
 namespace brine::net {
 
+// One end of a conversation in Brine's messages, whatever carries them.
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  // A broken link shows when it ends, not here.
+  virtual void send(const Message& message) = 0;
+  // Nothing more is read or sent.
+  virtual void end(std::string why) = 0;
+  virtual bool is_open() const = 0;
+  // Ends it when this long passes with neither a whole message from the peer nor real progress on a large one.
+  virtual void set_patience(double seconds) = 0;
+};
+
 // A stream that the event loop drives.
-class Connection {
+class Connection final : public Link {
  public:
   // If `on_message` throws, the connection ends. `on_end` is called once, straight from the loop and never from
   // inside a call to the connection, and only it may destroy the connection from within.
   Connection(Stream stream, std::function<void(Message)> on_message,
              std::function<void(const std::string& why)> on_end);
 
-  // A broken connection shows in `on_end`, not here.
-  void send(const Message& message);
-  // Nothing more is read or sent.
-  void end(std::string why);
-  bool is_open() const { return !why_ended_; }
-
-  // Ends it when this long passes with neither a whole message from the peer nor real progress on a large one.
-  void set_patience(double seconds);
+  void send(const Message& message) override;
+  void end(std::string why) override;
+  bool is_open() const override { return !why_ended_; }
+  void set_patience(double seconds) override;
   // Leaves the peer's messages unread while it is behind with ours. Only one side of a connection may do so.
   void push_back() { pushes_back_ = true; }
 

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "net/message.h"
 
 namespace brine::net {
 namespace {
@@ -78,6 +79,15 @@ Key Key::load_private(const std::string& path) {
 Key Key::load_public(const std::string& path) {
   Key key(from_pem(host::read_file(path), EVP_PKEY_PUBLIC_KEY));
   if (!key.get()) fail(Fault::Config, "{} is not an RSA public key", path);
+  return key;
+}
+
+Key Key::of_peer(std::string_view pem) { return of_peer(from_pem(pem, EVP_PKEY_PUBLIC_KEY)); }
+
+Key Key::of_peer(EVP_PKEY* owned) {
+  Key key(owned);
+  if (!owned || !EVP_PKEY_is_a(owned, "RSA") || EVP_PKEY_get_bits(owned) < kFewestBits)
+    throw BrokenConnection("the peer has no RSA key of 2048 bits or more");
   return key;
 }
 

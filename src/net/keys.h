@@ -19,6 +19,10 @@ class Key {
   static Key load_private(const std::string& path);
   static Key load_public(const std::string& path);
 
+  // A public key that a peer sent. Throws BrokenConnection unless it is RSA, of 2048 bits or more.
+  static Key of_peer(std::string_view pem);
+  static Key of_peer(EVP_PKEY* owned);
+
   // A signature, by which this key vouches for another.
   std::string sign(const Key& other) const;
   bool has_signed(const Key& other, std::string_view signature) const;

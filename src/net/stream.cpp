@@ -32,6 +32,9 @@ Stream::Stream(host::Descriptor socket, const Tls* tls) : socket_(std::move(sock
   if (tls) session_ = tls->start(socket_.get());
 }
 
+Stream::Stream(host::Descriptor socket, std::unique_ptr<Framing> framing)
+    : socket_(std::move(socket)), framing_(std::move(framing)), output_(framing_->greeting()), wants_to_write_(true) {}
+
 // The bytes that a read or write moved, or 0 if it has to wait.
 size_t Stream::moved(ssize_t result, bool is_write) {
   if (result > 0) {
@@ -56,7 +59,7 @@ size_t Stream::moved(ssize_t result, bool is_write) {
 }
 
 void Stream::send(const Message& message) {
-  output_ += encode(message);
+  output_ += framing_ ? framing_->encode(message) : encode(message);
   flush();
 }
 
@@ -85,11 +88,11 @@ bool Stream::read_more() {
 std::optional<Message> Stream::receive() {
   do {
     std::string_view rest = std::string_view(input_).substr(taken_);
-    if (std::optional<Message> message = decode(rest, limits)) {
-      taken_ = input_.size() - rest.size();
-      compact(input_, taken_);
-      return message;
-    }
+    std::optional<Message> message = framing_ ? framing_->decode(rest, output_, limits.body) : decode(rest, limits);
+    taken_ = input_.size() - rest.size();
+    compact(input_, taken_);
+    if (framing_ && unsent() > 0) flush();
+    if (message) return message;
   } while (read_more());
   return std::nullopt;
 }
@@ -104,17 +107,20 @@ std::optional<Message> Stream::wait(double seconds) {
   }
 }
 
+Message Stream::await(double seconds) {
+  for (const double deadline = now() + seconds; now() < deadline;) {
+    if (std::optional<Message> message = wait(deadline - now())) return std::move(*message);
+  }
+  throw BrokenConnection("it did not answer in time");
+}
+
 void Stream::wait_until_sent() {
   for (pollfd wanted{socket_.get(), POLLOUT}; unsent() > 0; flush()) poll(&wanted, 1, -1);
 }
 
 Key Stream::peer_key() const {
   X509* certificate = SSL_get0_peer_certificate(session_.get());
-  Key key(certificate ? X509_get_pubkey(certificate) : nullptr);
-  if (!key.get() || !EVP_PKEY_is_a(key.get(), "RSA") || EVP_PKEY_get_bits(key.get()) < 2048) {
-    throw BrokenConnection("the peer has no RSA key of 2048 bits or more");
-  }
-  return key;
+  return Key::of_peer(certificate ? X509_get_pubkey(certificate) : nullptr);
 }
 
 }  // namespace brine::net

@@ -45,7 +45,15 @@ Value presence(Context& context, const Args& args) {
 
 Value versions(Context& context, const Args& /*args*/) {
   Dict groups{{"Master", kSaltVersion}};
-  for (const fleet::Outcome& outcome : client_for(context).run({{"tgt", "*"}, {"fun", "test.version"}})) {
+  fleet::Client master = client_for(context);
+  const Value programs = master.ask("cached", {{"kind", "program"}, {"tgt", "*"}});
+  for (const fleet::Outcome& outcome : master.run({{"tgt", "*"}, {"fun", "test.version"}})) {
+    if (const Value program = programs.as_dict().get(outcome.minion); outcome.retcode == 0 && program.truthy()) {
+      groups.ensure("Channels", Dict())
+          .as_dict()
+          .set(outcome.minion, program == "Salt" ? fmt::format("Salt {} over ZeroMQ", outcome.returned)
+                                                 : fmt::format("{} over TLS", program));
+    }
     const std::string_view group = outcome.retcode != 0                   ? "Minion offline"
                                    : outcome.returned == kSaltVersion     ? "Up to date"
                                    : str(outcome.returned) < kSaltVersion ? "Minion requires update"
@@ -53,6 +61,23 @@ Value versions(Context& context, const Args& /*args*/) {
     groups.ensure(group, Dict()).as_dict().set(outcome.minion, outcome.retcode != 0 ? Value(false) : outcome.returned);
   }
   return groups;
+}
+
+// Each end refuses the other on Salt's channel, so both are told.
+Value allow_salt(Context& context, const Args& args) {
+  fleet::Client master = client_for(context);
+  const Value minions = master.ask("allow_salt", target_fields(args, {}));
+  Dict told;
+  for (const fleet::Outcome& outcome :
+       minions.truthy() ? master.run({{"tgt", minions}, {"tgt_type", "list"}, {"fun", "saltutil.allow_salt"}})
+                        : std::vector<fleet::Outcome>()) {
+    told.set(outcome.minion, outcome.retcode == 0
+                                 ? Value(true)
+                                 : "It has not been told. Unless it connects before the master is swapped, run there: "
+                                   "brine-call --local saltutil.allow_salt");
+    if (outcome.retcode != 0) context.retcode() = 1;
+  }
+  return told;
 }
 
 Value regenerate_keys(Context& context, const Args& /*args*/) {
@@ -118,7 +143,16 @@ constexpr FunctionDef kRunners[] = {
     {"manage.not_joined", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.not_allowed", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.not_alived", kAbsent, {}, presence<false>, kPresenceParams},
-    {"manage.versions", "The minions, grouped by how their version of Salt compares with the master's.", {}, versions},
+    {"manage.versions",
+     "The minions, grouped by how their version of Salt compares with the master's. `Channels` says which program each "
+     "runs, and how it is connected.",
+     {},
+     versions},
+    {"manage.allow_salt",
+     "Let minions that have been seen on TLS use Salt's channel again, before they or the master go back to Salt. It "
+     "holds for a day. Gives, for each, whether it has been told.",
+     {{"tgt='*'", "The minions."}, kTargetType},
+     allow_salt},
     {"manage.key_regen",
      "Delete the keys of the master and of every minion, so that all make new ones.",
      {},

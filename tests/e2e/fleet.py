@@ -1,13 +1,17 @@
 """A real master and real minions, on loopback, and a hand-made minion for sending what a real one would not."""
 
+import contextlib
+import functools
 import json
 import os
+import signal
 import socket
 import ssl
 import struct
 import subprocess
 import textwrap
 import threading
+import time
 from fnmatch import fnmatch
 
 import msgpack
@@ -25,7 +29,7 @@ class Listener:
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         self.events = []
         threading.Thread(target=self.read, daemon=True).start()
-        wait_for(lambda: poke() and self.events)
+        wait_for(lambda: poke() and self.events, 60)
 
     def read(self):
         with self.process:
@@ -49,6 +53,7 @@ class Node:
         self.config = {"root_dir": str(root)} | config
         self.pki = root / "etc/salt/pki" / role
         self.process = None
+        self.salt = None  # The `bin` of a stock Salt, whose programs then stand in for Brine's.
         root.mkdir()
         self.configure()
 
@@ -57,7 +62,8 @@ class Node:
         (self.root / self.role).write_text(yaml.safe_dump(self.config))
 
     def command(self, program, *words):
-        return [*self.launcher, PROGRAMS / program, "-c", self.root, *map(str, words)]
+        path = self.salt / program.replace("brine", "salt") if self.salt else PROGRAMS / program
+        return [*self.launcher, path, "-c", self.root, *map(str, words)]
 
     def run(self, program, *words, **options):
         return subprocess.run(
@@ -74,9 +80,24 @@ class Node:
 
     def start(self):
         with (self.root / "stderr").open("a") as log:
-            self.process = subprocess.Popen(self.command(f"brine-{self.role}"), stderr=log)
-        wait_for(lambda: self.pid_written() or self.process.poll() is not None)
+            self.process = subprocess.Popen(self.command(f"brine-{self.role}"), stderr=log, start_new_session=True)
+        wait_for(lambda: self.salt or self.pid_written() or self.process.poll() is not None)
         return self
+
+    def swap(self, salt):
+        """Stops the daemon, and starts that of Salt or of Brine on the same files."""
+        self.kill()
+        self.salt = salt
+        self.start()
+
+    @contextlib.contextmanager
+    def running(self, salt):
+        """For commands of the other kind than the daemon."""
+        self.salt, usual = salt, self.salt
+        try:
+            yield
+        finally:
+            self.salt = usual
 
     def pid_written(self):
         path = self.root / f"var/run/salt-{self.role}.pid"
@@ -86,6 +107,10 @@ class Node:
         if self.process:
             self.process.kill()
             self.process.wait()
+            with contextlib.suppress(ProcessLookupError):
+                while self.salt:  # Its other processes hold the ports.
+                    os.killpg(self.process.pid, signal.SIGKILL)
+                    time.sleep(0.02)
 
     def log(self):
         return (self.root / "stderr").read_text()
@@ -102,7 +127,9 @@ class Fleet:
         node = Node(self.root / name, role, config, launcher)
         self.nodes.append(node)
         node.pki.mkdir(parents=True)
-        (node.pki / f"{role}.pem").write_bytes(self.spare_keys.pop().read_bytes())
+        key = self.spare_keys.pop()
+        for suffix in (".pem", ".pub"):
+            (node.pki / f"{role}{suffix}").write_bytes(key.with_suffix(suffix).read_bytes())
         return node
 
     def add_master(self, name="master", **options):
@@ -152,7 +179,8 @@ class Fleet:
         return self.master.data("brine-run", *words)
 
     def listen(self):
-        return Listener(self.master.command("brine-run", "state.event"), lambda: self.runner("event.send", "poke"))
+        poke = functools.partial(self.master.run, "brine-run", "event.send", "poke")
+        return Listener(self.master.command("brine-run", "state.event"), poke)
 
     def key(self, *words):
         return self.master.run("brine-key", "-y", *words).stdout
