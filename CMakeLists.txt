@@ -86,7 +86,7 @@ file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/share/brine)
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python ${CMAKE_BINARY_DIR}/share/brine/python SYMBOLIC)
 
 add_executable(fleet-simulator EXCLUDE_FROM_ALL bench/simulator.cpp)
-target_link_libraries(fleet-simulator PRIVATE brine_net)
+target_link_libraries(fleet-simulator PRIVATE brine_stock)
 
 include(cmake/Packaging.cmake)
 

@@ -3,7 +3,7 @@ VENV := build/venv
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 CPP_FILES = $(shell git ls-files '*.cpp' '*.h')
 
-.PHONY: build demo test test-system lint format reference package install bench
+.PHONY: build demo test test-system test-interop lint format reference package install bench
 
 build:
 	tools/setup build
@@ -24,6 +24,11 @@ test: build $(VENV)/ready
 test-system: build $(VENV)/ready
 	tools/setup slow
 	$(AS_ROOT) tests/isolate $(VENV)/bin/pytest -q tests/e2e -m slow
+
+# SALTS may name virtual environments that have Salt already.
+SALTS := build/salt build/salt6
+test-interop: build $(VENV)/ready $(addsuffix /ready,$(filter build/%,$(SALTS)))
+	$(AS_ROOT) env BRINE_SALTS="$(SALTS)" tests/isolate $(VENV)/bin/pytest -q tests/interop
 
 lint: build $(VENV)/ready
 	tools/setup lint
@@ -52,10 +57,12 @@ bench: build build/salt/ready build/peers/ready
 	cmake --build build --target fleet-simulator
 	$(AS_ROOT) tests/isolate bench/run $(BENCH)
 
-build/salt/ready:
-	tools/setup bench
-	/usr/bin/python3 -m venv build/salt
-	build/salt/bin/pip install -q salt==3008.4
+build/salt/ready: SALT_VERSION := 3008.4
+build/salt6/ready: SALT_VERSION := 3006.29
+build/salt/ready build/salt6/ready:
+	tools/setup test
+	/usr/bin/python3 -m venv $(@D)
+	$(@D)/bin/pip install -q salt==$(SALT_VERSION)
 	touch $@
 
 build/peers/ready: bench/requirements.txt

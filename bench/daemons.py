@@ -104,10 +104,10 @@ class Load:
         self.process.communicate()
 
 
-def simulator(programs: Programs, root: Path, count: int) -> contextlib.closing[Load]:
+def simulator(programs: Programs, root: Path, count: int, channel: str) -> contextlib.closing[Load]:
     """Its keys are accepted by the time that it returns."""
     keys = root / "etc/salt/pki/master/minions"
     keys.mkdir(parents=True, exist_ok=True)
-    load = Load([programs.build / "fleet-simulator", str(PORT), str(count), keys])
+    load = Load([programs.build / "fleet-simulator", str(PORT), str(count), keys, channel])
     load.wait()
     return contextlib.closing(load)

@@ -90,8 +90,12 @@ def salts_requests(programs: Programs) -> Results:
         return results | {MEMORY: master.megabytes()}
 
 
-def brines_requests(programs: Programs) -> Results:
-    with site() as root, simulator(programs, root, 1000) as load, running(programs, "Brine", "master", root) as master:
+def brines_requests(programs: Programs, channel: str) -> Results:
+    with (
+        site() as root,
+        simulator(programs, root, 1000, channel) as load,
+        running(programs, "Brine", "master", root) as master,
+    ):
         load.order(do="connect", requests=[ASK_PILLAR])
 
         def cpu_each(requests: Sequence[object]) -> float:
@@ -109,19 +113,25 @@ def brines_requests(programs: Programs) -> Results:
 
 def compare(programs: Programs) -> None:
     print_heading("Measure", "Salt", "Brine", "Ratio", "Wanted")
-    for salt, brine in (
-        (with_one_minion(programs, "Salt"), with_one_minion(programs, "Brine")),
-        (salts_requests(programs), brines_requests(programs)),
+    requests = salts_requests(programs)
+    for salt, brine, remark in (
+        (with_one_minion(programs, "Salt"), with_one_minion(programs, "Brine"), ""),
+        (requests, brines_requests(programs, "TLS"), ""),
+        (requests, brines_requests(programs, "ZeroMQ"), ", on Salt's channel"),
     ):
         for title in salt:
             show = (lambda figure: f"{figure:.1f} MB") if "memory" in title else duration
             wanted = f"{TARGETS[title]} ×" if title in TARGETS else ""
-            print_row(title, show(salt[title]), show(brine[title]), times(salt[title] / brine[title]), wanted)
+            print_row(title + remark, show(salt[title]), show(brine[title]), times(salt[title] / brine[title]), wanted)
 
 
-def at_scale(programs: Programs, count: int) -> None:
-    print_heading(f"{count:,} minions on one master", "Brine", "Wanted")
-    with site() as root, simulator(programs, root, count) as load, running(programs, "Brine", "master", root) as master:
+def at_scale(programs: Programs, count: int, channel: str) -> None:
+    print_heading(f"{count:,} minions on one master, over {channel}", "Brine", "Wanted")
+    with (
+        site() as root,
+        simulator(programs, root, count, channel) as load,
+        running(programs, "Brine", "master", root) as master,
+    ):
         send: Command = [programs.of("Brine"), "-c", root]
         load.order(do="connect", requests=[ASK_PILLAR])
         load.order(do="ask", count=count, requests=[ASK_PILLAR])  # So that the master has finished with the first.

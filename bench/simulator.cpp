@@ -1,7 +1,7 @@
 // Many minions in one process, each with a key and a real connection of its own. They run nothing: what they ask of the
 // master, and what they return, comes as JSON lines on standard input. Each line is answered once it is carried out.
 //
-//   fleet-simulator PORT COUNT FOLDER      Writes the public keys into FOLDER, and prints a line.
+//   fleet-simulator PORT COUNT FOLDER CHANNEL      Writes the public keys into FOLDER, and prints a line.
 //   {"do": "connect"}                      Ends when all take jobs. They reconnect as real ones do.
 //   {"do": "ask", "count": N, "requests": [{"head": ..., "body": ...}, ...]}      N minions at once, each in order.
 //   {"do": "serve", "requests": [...], "return": ..., "hold": false}              What each does for a job.
@@ -21,6 +21,7 @@
 #include "host/files.h"
 #include "net/connection.h"
 #include "net/sockets.h"
+#include "stock_link.h"
 
 namespace brine {
 namespace {
@@ -92,6 +93,7 @@ using Requests = std::vector<net::Message>;
 // What the minions have been told, and how far they are with it.
 struct Orders {
   net::Address master;
+  bool is_stock = false;  // The CHANNEL is ZeroMQ, and not TLS.
   Requests at_start, for_job;
   std::string returned = net::pack(true);
   bool holds_returns = false;
@@ -110,7 +112,7 @@ struct Orders {
 class Minion {
  public:
   Minion(Orders& orders, std::string id, const net::Key& key)
-      : orders_(orders), id_(std::move(id)), tls_(key, net::Tls::Side::Client) {}
+      : orders_(orders), id_(std::move(id)), key_(key), tls_(key, net::Tls::Side::Client) {}
 
   void start() {
     if (std::exchange(has_started_, true)) return;
@@ -141,10 +143,15 @@ class Minion {
 
   void connect() {
     try {
+      const auto on_message = std::bind_front(&Minion::take, this);
+      const auto on_end = [this](const std::string&) { end(); };
+      if (orders_.is_stock) {
+        connection_ = std::make_unique<StockLink>(orders_.master, id_, key_, on_message, on_end);
+        return;
+      }
       net::Stream stream(net::start_connecting(orders_.master, 0), &tls_);
       stream.send({.body = id_});
-      connection_.emplace(std::move(stream), std::bind_front(&Minion::take, this),
-                          [this](const std::string&) { end(); });
+      connection_ = std::make_unique<net::Connection>(std::move(stream), on_message, on_end);
       connection_->set_patience(3 * kHeartbeat);
     } catch (const Error&) {
       end();
@@ -194,8 +201,9 @@ class Minion {
 
   Orders& orders_;
   std::string id_;
+  net::Key key_;
   net::Tls tls_;
-  std::optional<net::Connection> connection_;
+  std::unique_ptr<net::Link> connection_;
   std::map<int64_t, std::function<void()>> awaited_;
   List held_;
   int64_t last_reference_ = 0;
@@ -208,7 +216,8 @@ class Minion {
 
 class Simulator {
  public:
-  Simulator(const std::string& port, size_t count, const std::string& folder) : orders_{.master = {"127.0.0.1", port}} {
+  Simulator(const std::string& port, size_t count, const std::string& folder, std::string_view channel)
+      : orders_{.master = {"127.0.0.1", port}, .is_stock = channel == "ZeroMQ"} {
     KeyMaker keys;
     for (size_t i = 0; i < count; ++i) {
       const net::Key key = keys.next();
@@ -269,12 +278,12 @@ class Simulator {
 }  // namespace brine
 
 int main(int argc, char** argv) try {
-  if (argc != 4) brine::fail(brine::Fault::Config, "usage: fleet-simulator PORT COUNT FOLDER");
+  if (argc != 5) brine::fail(brine::Fault::Config, "usage: fleet-simulator PORT COUNT FOLDER TLS|ZeroMQ");
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  const brine::Simulator simulator(argv[1], std::stoul(argv[2]), argv[3]);
+  const brine::Simulator simulator(argv[1], std::stoul(argv[2]), argv[3], argv[4]);
   brine::net::run_loop();
   return 0;
 } catch (const std::exception& error) {

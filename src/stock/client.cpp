@@ -299,10 +299,7 @@ Value Client::beacon(const net::Message& request) {
 Value Client::record(const net::Message& request) {
   send("_return", {{"jid", "req"},
                    {"fun", request.head.get("fun")},
-                   {"arg", request.head.get("arg")},
                    {"fun_args", request.head.get("arg")},
-                   {"tgt", options_.at("id")},
-                   {"tgt_type", "glob"},
                    {"retcode", request.integer("retcode")},
                    {"success", request.integer("retcode") == 0},
                    {"out", request.text("out")},

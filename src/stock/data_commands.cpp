@@ -77,7 +77,7 @@ void tops(const Request& request) {
 }
 
 // Salt wraps data that only some minions may read, in a map of two to four entries.
-void set_mine_entry(Inlet& inlet, std::string_view name, std::string_view packed) {
+bool set_mine_entry(Inlet& inlet, std::string_view name, std::string_view packed) {
   Dict fields{{"name", name}};
   if (const auto code = static_cast<uint8_t>(packed.front()); code >= 0x82 && code <= 0x84) {
     const Fields wrapper(packed);
@@ -87,20 +87,14 @@ void set_mine_entry(Inlet& inlet, std::string_view name, std::string_view packed
         fields.set("readers", Dict{{"tgt", readers}, {"tgt_type", wrapper.get("allow_tgt_type", "glob")}});
     }
   }
-  inlet.call("mine_set", std::move(fields), std::string(packed));
+  return inlet.attempt("mine_set", std::move(fields), std::string(packed));
 }
 
 void mine_set(const Request& request) {
   const Fields data(request.load.packed("data"));
   if (request.load.get("clear").truthy()) request.member.inlet->call("mine_delete");
   bool all_stored = true;
-  for (const auto& [name, packed] : data.entries()) {
-    try {
-      set_mine_entry(*request.member.inlet, name, packed);
-    } catch (const Error&) {
-      all_stored = false;  // The master has logged why.
-    }
-  }
+  for (const auto& [name, packed] : data.entries()) all_stored &= set_mine_entry(*request.member.inlet, name, packed);
   request.reply(all_stored);
 }
 
@@ -118,11 +112,6 @@ void mine_get(const Request& request) {
   request.answer(by_name.packed());
 }
 
-void revoke(const Request& request) {
-  request.member.inlet->ask({{{"op", "revoke"}}},
-                            [&](const net::Message& answer) { request.reply(!answer.head.contains("error")); });
-}
-
 constexpr Command kCommands[] = {
     {"_pillar", pillar},
     {"_master_opts", state_options},
@@ -134,7 +123,7 @@ constexpr Command kCommands[] = {
        request.reply(request.member.inlet->call("mine_delete", {{"name", request.load.bytes("fun")}}));
      }},
     {"_mine_flush", [](const Request& request) { request.reply(request.member.inlet->call("mine_delete")); }},
-    {"revoke_auth", revoke},
+    {"revoke_auth", [](const Request& request) { request.reply(request.member.inlet->attempt("revoke")); }},
 };
 
 }  // namespace

@@ -79,13 +79,9 @@ void receive(const Request& request) {
   const std::string_view data = request.load.bytes("data");
   const int64_t offset = request.load.get("loc").as_int();
   const int64_t size = std::max<int64_t>(request.load.get("size").as_int(), 0);
-  try {
-    request.reply(request.member.inlet->call(
-        "upload", {{"path", join(names, "/")}, {"offset", offset}, {"is_last", offset >= size - std::ssize(data)}},
-        pack_bytes(data)));
-  } catch (const Error&) {
-    request.reply(false);  // The master has logged why.
-  }
+  request.reply(request.member.inlet->attempt(
+      "upload", {{"path", join(names, "/")}, {"offset", offset}, {"is_last", offset >= size - std::ssize(data)}},
+      pack_bytes(data)));
 }
 
 constexpr Command kCommands[] = {

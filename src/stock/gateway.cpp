@@ -28,7 +28,9 @@ const Command* find_command(std::string_view name) {
   return nullptr;
 }
 
-std::string clear_reply(const Value& load) { return net::pack(Dict{{"enc", "clear"}, {"load", load}}); }
+std::string complaint(std::string_view text) {
+  return net::pack(Dict{{"enc", "clear"}, {"load", Dict{{"ret", text}}}});
+}
 
 struct Session {
   SharedKey key;
@@ -118,7 +120,7 @@ class SaltGateway : public Gateway {
   void take_clear(uint64_t number, std::string_view packed) {
     if (packed.size() > kMostClearBytes) fail(Fault::Value, "It is too large");
     const Fields load(packed);
-    if (load.bytes("cmd") == "ping") return respond(number, clear_reply(net::unpack(packed)));
+    if (load.bytes("cmd") == "ping") return respond(number, net::pack(net::unpack(packed)));
     if (load.bytes("cmd") != "_auth") fail(Fault::Value, "It has not signed in");
     Line& line = lines_.at(number);
     const bool is_first = !std::exchange(line.has_signed_in, true);
@@ -133,8 +135,8 @@ class SaltGateway : public Gateway {
     const std::string_view signing = load.bytes("sig_algo");
     // Or the master would sign bytes of a stranger's choosing, which might also be a job.
     if (!is_nonce(load.bytes("nonce"))) fail(Fault::Value, "Its nonce is malformed");
-    if (!is_wrapping_algorithm(load.bytes("enc_algo"))) return clear_reply(Dict{{"ret", "bad enc algo"}});
-    if (!is_signing_algorithm(signing)) return clear_reply(Dict{{"ret", "bad sig algo"}});
+    if (!is_wrapping_algorithm(load.bytes("enc_algo"))) return complaint("bad enc algo");
+    if (!is_signing_algorithm(signing)) return complaint("bad sig algo");
     const net::Key key = net::Key::of_peer(load.bytes("pub"));
     const std::string_view verdict =
         fleet::is_minion_id(id) ? core_.judge(id, key, load.get("autosign_grains", Dict()).as_dict()) : "rejected";

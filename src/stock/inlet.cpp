@@ -29,6 +29,7 @@ void Inlet::ask(net::Message request, Listener listener) {
 
 Value Inlet::call(std::string_view operation, Dict fields, std::string body) {
   fields.set("op", operation);
+  const int64_t reference = last_reference_ + 1;
   std::optional<Value> result;
   std::string error = "The minion's key has been removed";
   ask({std::move(fields), std::move(body)}, [&](const net::Message& answer) {
@@ -38,9 +39,18 @@ Value Inlet::call(std::string_view operation, Dict fields, std::string body) {
       result = fleet::open_answer(answer);
     }
   });
-  listeners_.erase(last_reference_);
+  listeners_.erase(reference);
   if (!result) fail(Fault::Command, "{}", error);
   return *result;
+}
+
+bool Inlet::attempt(std::string_view operation, Dict fields, std::string body) {
+  try {
+    call(operation, std::move(fields), std::move(body));
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 void Inlet::send(const net::Message& message) {

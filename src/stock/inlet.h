@@ -44,6 +44,8 @@ class Inlet : public net::Link {
   void ask(net::Message request, Listener listener);
   // For a request that is answered at once. Fails with Fault::Command on a refusal.
   Value call(std::string_view operation, Dict fields = {}, std::string body = {});
+  // Whether it was not refused. The master logs why.
+  bool attempt(std::string_view operation, Dict fields = {}, std::string body = {});
 
   // The master's side.
   void send(const net::Message& message) override;

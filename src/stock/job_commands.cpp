@@ -25,7 +25,7 @@ int64_t retcode_in(const Fields& load) {
   return std::ranges::any_of(listify(given), &Value::truthy);
 }
 
-// None if they are too large to be worth keeping, as when they hold a file.
+// Left out if they are too large to be worth keeping, as when they hold a file.
 Value arguments_in(const Fields& load) {
   const std::string_view name = load.has("fun_args") ? "fun_args" : "arg";
   return load.packed(name).size() > net::Limits().head / 2 ? List() : load.get(name, List());
@@ -55,7 +55,8 @@ void take_return(const Request& request) {
   const Fields& load = request.load;
   const std::string &id = request.member.id, given(load.bytes("jid"));
   // Brine knows of no resources, and the return of one must not pass for its minion's.
-  if (load.has("resource_id") || request.publisher.take_own_return(id, given, load)) return request.reply({});
+  if (load.has("resource_id") || given == "nocache" || request.publisher.take_own_return(id, given, load))
+    return request.reply({});
   const Publisher::Delivery delivery = request.publisher.note_returned(id, given);
   const Value arguments = arguments_in(load);
   Secrets secrets;
@@ -73,9 +74,8 @@ void take_return(const Request& request) {
 }
 
 // A refusal is for the master's log alone, as a stock minion reads no answer.
-void fire(const Request& request, const std::string& tag, const Value& data, const Dict& preload) {
-  Secrets secrets;
-  learn(secrets, request);
+void fire(const Request& request, const Secrets& secrets, const std::string& tag, const Value& data,
+          const Dict& preload) {
   const std::string beacons = fmt::format("salt/beacon/{}/", request.member.id);
   const bool is_beacon = tag.starts_with(beacons) && !request.load.has("tag") && data.is_dict();
   request.member.inlet->tell({{{"op", is_beacon ? "beacon" : "event"},
@@ -84,7 +84,7 @@ void fire(const Request& request, const std::string& tag, const Value& data, con
                                {"preload", masked(secrets, preload)}}});
 }
 
-void fire_one(const Request& request) {
+void fire_one(const Request& request, const Secrets& secrets) {
   const Fields& load = request.load;
   const std::string tag(load.bytes("tag")), &id = request.member.id;
   // The master fires these itself, when the minion is ready for jobs.
@@ -96,16 +96,18 @@ void fire_one(const Request& request) {
   for (const auto& [name, packed] : load.entries()) {
     if (!is_one_of(name, {"data", "nonce", "tok", "ts", "sig"})) preload.set(name, load.get(name));
   }
-  fire(request, tag, load.get("data"), preload);
+  fire(request, secrets, tag, load.get("data"), preload);
 }
 
 void take_events(const Request& request) {
   const Value events = request.load.get("events", List()), pretag = request.load.get("pretag");
-  if (events.as_list().empty() && request.load.has("tag")) fire_one(request);
+  Secrets secrets;
+  learn(secrets, request);
+  if (events.as_list().empty() && request.load.has("tag")) fire_one(request, secrets);
   for (const Value& event : events.as_list()) {
     const std::string tag = str(event.as_dict().at("tag"));
     const Value data = event.as_dict().get("data", event);
-    fire(request, pretag.truthy() ? fmt::format("{}/{}", pretag, tag) : tag, data,
+    fire(request, secrets, pretag.truthy() ? fmt::format("{}/{}", pretag, tag) : tag, data,
          data.is_dict() ? data.as_dict() : Dict());
   }
   request.reply({});

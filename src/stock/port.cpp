@@ -9,7 +9,7 @@ constexpr double kHandshakeSeconds = 10, kHeartbeatSeconds = 10;
 // A stock minion keeps several sockets, which come back after a restart and then say nothing until they are needed.
 constexpr size_t kMostStrangers = 1024, kMostStrangersPerKey = 8;
 // A request names its sender only after its payload, so a stranger must be allowed a large one.
-constexpr size_t kSmallBytes = 64 << 10, kMostReservedBytes = 512 << 20;
+constexpr size_t kSmallBytes = 64 << 10, kMostReservedBytes = 128 << 20;
 constexpr size_t kMostSubscriptionBytes = 256;
 
 }  // namespace

@@ -15,6 +15,8 @@ constexpr double kAnswerSeconds = 60;
 constexpr double kReportSeconds = 3;
 // A stock minion confirms no job, so it is asked this often which it is running.
 constexpr double kCheckSeconds = 5;
+// Less than the above, as a minion drops a job that it has had before.
+constexpr double kShareSeconds = 1;
 // The process of a job may be slow to start.
 constexpr int kMostMisses = 3;
 constexpr size_t kMostListedTargets = 256;
@@ -87,7 +89,13 @@ const Publisher::FleetKey& Publisher::fleet_key() {
 // A minion learns the new key when a job will not open. One that has yet to open the roll call now never can.
 void Publisher::rotate_key() {
   fleet_key_.reset();
+  shared_.reset();
   if (!recaller_.is_timing()) recaller_.after(1);
+}
+
+uint64_t Publisher::number_of(const std::string& id) const {
+  const auto known = by_id_.find(id);
+  return known == by_id_.end() ? 0 : known->second;
 }
 
 void Publisher::take(uint64_t number, const net::Message& message) {
@@ -101,13 +109,13 @@ void Publisher::remove(uint64_t number) {
   if (!gone) return;
   const Subscriber& subscriber = gone.mapped();
   by_question_.erase(subscriber.question);
-  if (const auto known = by_id_.find(subscriber.id); known != by_id_.end() && known->second == number)
-    by_id_.erase(known);
+  if (number_of(subscriber.id) == number) by_id_.erase(subscriber.id);
   if (subscriber.inlet) subscriber.inlet->end("it no longer subscribes");
 }
 
 net::Message Publisher::seal(Dict job) {
   fleet_key();
+  shared_.reset();
   job.set("serial", ++fleet_key_->serial);
   const std::string sealed = fleet_key_->key.seal(net::pack(job));
   return {.body = MapWriter({{"enc", "aes"}, {"sig_algo", algorithm_}})
@@ -116,16 +124,22 @@ net::Message Publisher::seal(Dict job) {
                       .packed()};
 }
 
+// A stranger's question is its own. Those who are known share one for as long as nothing with a later serial is sent.
 void Publisher::ask(uint64_t number, const Dict& call, double seconds) {
   Subscriber& subscriber = subscribers_.at(number);
-  by_question_.erase(std::exchange(subscriber.question, own_job_id()));
-  by_question_[subscriber.question] = number;
+  const bool is_known = subscriber.stage != Subscriber::Stage::Unknown;
+  if (!is_known || !shared_ || shared_->function != call.at("fun") || net::now() - shared_->made > kShareSeconds) {
+    Dict job{{"jid", own_job_id()}, {"tgt", "*"}, {"tgt_type", "glob"}, {"ret", ""}, {"user", options_.at("user")}};
+    job.update(call);
+    shared_ = {str(job.at("jid")), call.at("fun"), seal(job), net::now()};
+  }
+  by_question_.erase(std::exchange(subscriber.question, shared_->job_id));
   subscriber.asked = net::now();
   subscriber.timer.after(seconds);
-  Dict job{
-      {"jid", subscriber.question}, {"tgt", "*"}, {"tgt_type", "glob"}, {"ret", ""}, {"user", options_.at("user")}};
-  job.update(call);
-  port_.send(number, seal(std::move(job)));
+  port_.send(number, shared_->sealed);
+  if (is_known) return;
+  by_question_[subscriber.question] = number;
+  shared_.reset();
 }
 
 void Publisher::call_roll(uint64_t number) { ask(number, roll_call(), kAnswerSeconds); }
@@ -133,16 +147,17 @@ void Publisher::call_roll(uint64_t number) { ask(number, roll_call(), kAnswerSec
 void Publisher::time_out(uint64_t number) {
   Subscriber& subscriber = subscribers_.at(number);
   if (subscriber.stage == Subscriber::Stage::Reporting) return attend(subscriber);
-  if (!subscriber.question.empty()) return port_.end(number, "it does not answer");
+  if (subscriber.stage == Subscriber::Stage::Unknown || !subscriber.question.empty())
+    return port_.end(number, "it does not answer");
   if (!subscriber.jobs.empty()) call_roll(number);
 }
 
 bool Publisher::take_own_return(const std::string& id, const std::string& job_id, const Fields& load) {
-  const auto asked = by_question_.find(job_id);
-  if (asked == by_question_.end()) return job_id.size() == kOwnIdSize;
-  const uint64_t number = asked->second;
+  if (job_id.size() != kOwnIdSize) return false;
+  const auto stranger = by_question_.find(job_id);
+  const uint64_t number = stranger != by_question_.end() ? stranger->second : number_of(id);
+  if (number == 0 || subscribers_.at(number).question != job_id) return true;
   Subscriber& subscriber = subscribers_.at(number);
-  if (subscriber.stage != Subscriber::Stage::Unknown && subscriber.id != id) return true;
   by_question_.erase(std::exchange(subscriber.question, {}));
   switch (subscriber.stage) {
     case Subscriber::Stage::Unknown: identify(number, id, running_jobs_in(load)); break;
@@ -155,10 +170,10 @@ bool Publisher::take_own_return(const std::string& id, const std::string& job_id
 // A stock minion sends its grains and its mine when it starts, and not when it finds a master that has restarted.
 void Publisher::identify(uint64_t number, const std::string& id, const Strings& running) {
   Subscriber& subscriber = subscribers_.at(number);
-  port_.end(std::exchange(by_id_[id], number), "the minion has subscribed again");
   subscriber.inlet = Inlet::open(core_, id, port_.address(number), std::bind_front(&Publisher::enqueue, this, number),
                                  [this, number] { port_.end(number, "the master has cut the minion off"); });
   subscriber.id = id;
+  port_.end(std::exchange(by_id_[id], number), "the minion has subscribed again");
   port_.trust(number);
   for (const std::string& job_id : running) subscriber.jobs[job_id];
   if (core_.has_pillar_of(id)) return attend(subscriber);
@@ -168,7 +183,7 @@ void Publisher::identify(uint64_t number, const std::string& id, const Strings& 
 
 void Publisher::attend(Subscriber& subscriber) {
   subscriber.stage = Subscriber::Stage::Attending;
-  by_question_.erase(std::exchange(subscriber.question, {}));
+  subscriber.question.clear();
   subscriber.timer.after(kCheckSeconds);
   List job_ids;
   for (const auto& [job_id, job] : subscriber.jobs) job_ids.emplace_back(job_id);
@@ -192,8 +207,7 @@ void Publisher::compare(Subscriber& subscriber, const Strings& running) {
 }
 
 Publisher::Delivery Publisher::note_returned(const std::string& id, const std::string& job_id) {
-  const auto known = by_id_.find(id);
-  const auto found = known == by_id_.end() ? subscribers_.end() : subscribers_.find(known->second);
+  const auto found = subscribers_.find(number_of(id));
   if (found == subscribers_.end()) return {};
   Subscriber& subscriber = found->second;
   const auto job = subscriber.jobs.extract(job_id);

@@ -55,11 +55,20 @@ class Publisher {
     net::Watcher timer;
   };
 
+  struct Question {
+    std::string job_id;
+    Value function;
+    net::Message sealed;
+    double made = 0;
+  };
+
   struct Batch {
     Dict job;
     std::vector<uint64_t> subscribers;
   };
 
+  // 0 if the minion does not subscribe.
+  uint64_t number_of(const std::string& id) const;
   void take(uint64_t number, const net::Message& message);
   void remove(uint64_t number);
   net::Message seal(Dict job);
@@ -81,7 +90,8 @@ class Publisher {
   net::Listener listener_;
   std::optional<FleetKey> fleet_key_;
   std::map<uint64_t, Subscriber> subscribers_;
-  std::map<std::string, uint64_t> by_question_, by_id_;
+  std::map<std::string, uint64_t> by_question_, by_id_;  // Those that are unknown, and the rest.
+  std::optional<Question> shared_;
   std::vector<Batch> batches_;
   net::Watcher flusher_{[this] { flush(); }};
   net::Watcher recaller_;

@@ -66,7 +66,7 @@ def long_frame(size):
 def test_without_a_session_only_signing_in_and_ping_are_served(fleet, stock):
     fleet.start()
     stranger = stock("stranger")
-    assert stranger.clear({"cmd": "ping"})["load"] == {"cmd": "ping"}
+    assert stranger.clear({"cmd": "ping"}) == {"cmd": "ping"}
     for cmd in ("publish", "runner", "wheel", "mk_token", "_prep_auth_info", "_send_pub", "_file_envs", "_pillar"):
         assert stranger.clear({"cmd": cmd, "id": "stranger"}) == BAD_LOAD
     assert stranger.ask("_file_envs", key=new_shared_key()) == BAD_LOAD
@@ -87,7 +87,7 @@ def test_a_strangers_size_depth_and_rate_are_limited(fleet, stock):
     assert is_cut_off(GREETING[:64] + b"\x00\x01x")
     with socket.create_connection(("127.0.0.1", 4506)) as one, socket.create_connection(("127.0.0.1", 4506)) as two:
         for peer in (one, two):
-            peer.sendall(long_frame(256 << 20))
+            peer.sendall(long_frame(64 << 20))
             assert peer.recv(1) == b"\xff"
         assert is_cut_off(long_frame(1 << 20))
         started = time.monotonic()

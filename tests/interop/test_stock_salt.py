@@ -1,4 +1,4 @@
-"""Brine with real Salt daemons, by the steps of docs/migrating.md. BRINE_SALTS lists the `bin` folder of each Salt.
+"""Brine with real Salt daemons, by the steps of docs/migrating.md. BRINE_SALTS lists Salt's virtual environments.
 
 A Salt daemon takes seconds to start, so the tests of one version share a fleet, and each leaves it whole.
 """
@@ -13,7 +13,7 @@ from conftest import wait_for
 
 from fleet import Fleet
 
-SALTS = [Path(folder).absolute() for folder in os.environ["BRINE_SALTS"].split(":")]
+SALTS = [Path(folder).expanduser().absolute() / "bin" for folder in os.environ["BRINE_SALTS"].split()]
 EVERYONE = ["new", "old1", "old2"]
 FILES = {
     "pillar/top.sls": "base: {'*': [site]}",
@@ -84,7 +84,7 @@ class Site(Fleet):
 
     def wait_for_answers(self, *names):
         ping = ("-t", "3", "-L", ",".join(names), "test.ping")
-        wait_for(lambda: self.brine("--out=txt", *ping).stdout.count(": True") == len(names), 180)
+        wait_for(lambda: self.brine("--out=txt", *ping).stdout.count(": True") == len(names), 90)
 
     def use_master(self, salt):
         if self.master.salt == salt:
@@ -93,6 +93,11 @@ class Site(Fleet):
             assert self.runner("manage.allow_salt") == {"new": True}
         self.master.swap(salt)
         self.wait_for_answers(*EVERYONE)
+
+    def accept_again(self, name):
+        wait_for((self.master.pki / "minions_pre" / name).exists, 60)
+        self.key("-a", name)
+        self.wait_for_answers(name)
 
     def one(self, name, *words):
         return self.returns(name, *words)[name]
@@ -198,7 +203,7 @@ class TestBothDirections:
         [state] = site.one(name, "state.apply", "show", "pillar={given: 1}").values()
         assert {"name", "fresh", "given"} <= set(state["comment"].split())
         secret = site.write("secret", f"it is correct-horse-{name}")
-        site.write("salt/leak.sls", f"cat {secret} # {{{{ pillar.name }}}}: cmd.run")
+        site.write("salt/leak.sls", f"leak-{{{{ pillar.name }}}}: {{cmd.run: [name: cat {secret}]}}")
         [state] = site.one(name, "state.apply", "leak").values()
         assert state["changes"]["stdout"] == "it is **********"
 
@@ -256,13 +261,12 @@ class TestBothDirections:
 
     def test_a_call_on_the_minion(self, site, name):
         assert site.minions[name].call("cp.get_file_str", "salt://tree/bin/run") == "#!/bin/sh\n"
-        jobs = site.runner("jobs.list_jobs", "search_function=cp.get_file_str")
-        assert name in [job["Target"] for job in jobs.values()]
+        jobs = site.runner("jobs.list_jobs").values()
+        assert ("cp.get_file_str", name) in [(job["Function"], job["Target"]) for job in jobs]
 
     def test_a_rotated_key(self, site, name):
         events = site.listen()
-        site.minions["old2"].call("saltutil.revoke_auth")
-        assert "old2" not in os.listdir(site.master.pki / "minions")
+        site.key("-d", "old2")
 
         def has_signed_in_again():
             site.wait_for_answers(name)
@@ -270,9 +274,11 @@ class TestBothDirections:
 
         wait_for(has_signed_in_again, 120)
         events.process.kill()
-        wait_for(lambda: (site.master.pki / "minions_pre/old2").exists(), 60)
-        site.key("-a", "old2")
-        site.wait_for_answers("old2")
+        site.accept_again("old2")
+
+    def test_revoking_ones_own_key(self, site, name):
+        site.send(name, "saltutil.revoke_auth")
+        site.accept_again(name)
 
     def test_a_restart_of_the_minion(self, site, name):
         events = site.listen()
