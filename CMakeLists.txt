@@ -67,10 +67,6 @@ set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS 
 # One program, which tells from its name what to do.
 add_executable(brine src/cli/main.cpp)
 target_link_libraries(brine PRIVATE brine_cli)
-# What most calls use comes first and together, so that they bring few pages of the program into memory.
-foreach(layer base value codec func config host roots jinja sls engine pillar output)
-  target_link_options(brine PRIVATE LINKER:--whole-archive,$<TARGET_FILE:brine_${layer}>,--no-whole-archive)
-endforeach()
 set_target_properties(brine PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 set(commands call cp key master minion run)  # Those that Salt has too.
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/bin ${CMAKE_BINARY_DIR}/salt-bin)

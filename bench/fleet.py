@@ -139,6 +139,22 @@ def at_scale(programs: Programs, count: int, channel: str) -> None:
         assert len(json.loads(subprocess.check_output([*send, "-s", "--out=json", "*", "test.ping"]))) == count
         print_row("A ping to all", duration(seconds_of([*send, "*", "test.ping"])), "2 s")
 
+        jobs = [
+            subprocess.check_output([*send, "--async", "*", "test.ping"]).split()[-1] for _ in range(10**6 // count + 1)
+        ]
+        subprocess.check_output([*send, "*", "test.ping"])
+        commands = {
+            "A ping to one": ["", "sim1", "test.ping"],
+            "Matching all by a grain": ["", "--preview-target", "-C", "sim1 or G@os:RedHat"],
+            "`brine-key -L`": ["-key", "-L"],
+            "`manage.present`": ["-run", "manage.present"],
+            "`cache.grains` of all": ["-run", "--out=json", "cache.grains", "*"],
+            "`jobs.list_jobs` after a million returns": ["-run", "jobs.list_jobs"],
+            "`jobs.lookup_jid` of a ping to all": ["-run", "jobs.lookup_jid", jobs[0].decode()],
+        }
+        for title, (suffix, *words) in commands.items():
+            print_row(title, duration(seconds_of([programs.of("Brine", suffix), "-c", root, *words])), "")
+
         some = min(count, 1000)
         load.order(do="ask", count=some, requests=[{"head": {"op": "mine_set", "name": "ip"}, "body": ["10.0.0.1"]}])
         read = {"head": {"op": "mine_get", "tgt": "*", "names": ["ip"]}}
