@@ -5,10 +5,10 @@
 namespace brine {
 namespace {
 
-uint64_t start_of(const char* text) {
+uint64_t start_of(std::string_view text) {
   uint64_t start = 0;
   static_assert(sizeof start == Secrets::kDistinctSize);
-  std::memcpy(&start, text, sizeof start);
+  std::memcpy(&start, text.begin(), sizeof start);
   return start;
 }
 
@@ -24,8 +24,8 @@ void Secrets::index(std::string_view form) {
   const auto [kept, is_new] = all_.emplace(form);
   if (!is_new) return;
   if (form.size() < kDistinctSize) return short_.push_back(*kept);
-  by_start_.emplace(start_of(form.data()), *kept);
-  sieve_.set(spread(start_of(form.data()), kSieveBits));
+  by_start_.emplace(start_of(form), *kept);
+  sieve_.set(spread(start_of(form), kSieveBits));
 }
 
 void Secrets::add(std::string_view secret) {
@@ -51,8 +51,8 @@ void Secrets::scan(std::string_view text, const auto& visit) const {
         if (text.substr(at).starts_with(secret) && !is_in_word(text, at + secret.size())) visit(at, secret);
       }
     }
-    if (at + kDistinctSize > text.size() || !sieve_[spread(start_of(&text[at]), kSieveBits)]) continue;
-    for (auto [entry, end] = by_start_.equal_range(start_of(&text[at])); entry != end; ++entry) {
+    if (at + kDistinctSize > text.size() || !sieve_[spread(start_of(text.substr(at)), kSieveBits)]) continue;
+    for (auto [entry, end] = by_start_.equal_range(start_of(text.substr(at))); entry != end; ++entry) {
       if (text.substr(at).starts_with(entry->second)) visit(at, entry->second);
     }
   }
