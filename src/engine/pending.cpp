@@ -9,6 +9,7 @@
 #include "codec/json.h"
 #include "engine/keywords.h"
 #include "engine/run_lock.h"
+#include "engine/state_call.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "host/umask.h"
@@ -98,11 +99,12 @@ void PendingHandlers::add(const Dict& low, bool is_listener) {
 }
 
 void PendingHandlers::conclude(const Dict& low, bool is_listener, Dict& result) {
+  const bool is_owed = !result.take(kOwesNoHandler);
   if (entries_.empty()) return;
   const std::string digest = digest_of(low, is_listener);
   if (!entries_.contains(digest)) return;
   Dict entry = entries_.at(digest).as_dict();
-  const bool is_old = entry.at("jid") != job_id_, has_failed = result.get("result").is_false();
+  const bool is_old = entry.at("jid") != job_id_, has_failed = is_owed && result.get("result").is_false();
   if (entry.at("was_retried").truthy() || (has_failed && !result.get("__state_ran__", true).truthy())) return;
   if (is_old) {
     result.set("comment", trim(fmt::format(

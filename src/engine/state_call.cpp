@@ -125,11 +125,11 @@ class StateCall {
     record_ = record_of(context_, low_);
     const bool is_listener = low_.get("fun") == "mod_watch" && record_->def.on_watch;
     Outcome outcome = with_retries(is_listener ? record_->def.on_watch : record_->def.plan);
-    const bool asks_for_handler =
-        outcome.extra.take("force_mod_watch").value_or(false).truthy() && outcome.result != false;
+    const bool asks_for_handler = outcome.extra.take("force_mod_watch").value_or(false).truthy();
     if (!is_triggered || !record_->def.on_watch || outcome.extra.get("skip_watch").truthy()) return outcome;
     if (!outcome.changes.truthy()) return with_retries(record_->def.on_watch);
-    if (!asks_for_handler) return outcome;
+    if (!asks_for_handler && outcome.result == false) outcome.extra.set(kOwesNoHandler, true);
+    if (!asks_for_handler || outcome.result == false) return outcome;
     Outcome reaction = with_retries(record_->def.on_watch);
     reaction.comment = fmt::format("{}\n{}", outcome.comment, reaction.comment);
     reaction.changes = merge(outcome.changes.as_dict(), reaction.changes.as_dict());

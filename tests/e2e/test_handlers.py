@@ -77,3 +77,9 @@ def test_it_is_dropped_if_edited_or_opted_out_or_only_previewed(site):
     (site.out / "conf").unlink()
     site.apply(sls(site) + "    - retry_handler: false\n")
     assert (tries(site), site.call("state.pending")) == (2, [])
+
+
+def test_none_is_owed_where_the_states_own_changes_took_its_place(site):
+    results = site.apply("a: test.succeed_with_changes\nb: {test.fail_with_changes: [watch: [a]]}")
+    assert (results["b"]["result"], site.call("state.pending")) == (False, [])
+    assert not [key for key in results["b"] if "handler" in key]
