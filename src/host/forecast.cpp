@@ -51,7 +51,7 @@ void Forecast::add(const std::string& path, Foreseen what) {
     what.data = original->data;
   }
   const std::string parent = path::dirname(path);
-  if (what.kind != Absent && !parent.empty() && !exists(parent)) add(parent, {Folder});
+  if (what.kind != Absent && !parent.empty() && !exists(parent)) add(parent, {.kind = Folder, .is_implied = true});
   const std::optional<struct stat> old = lstat_of(path);
   what.info = status_after(what, old);
   what.hides_old_contents = !old || (paths_.contains(path) && paths_.at(path).hides_old_contents);
@@ -76,6 +76,12 @@ const Foreseen* Forecast::find(std::string& path, bool follows_link, int depth) 
     if (what.kind != Folder || what.hides_old_contents) return &nothing;
   }
   return nullptr;
+}
+
+const Foreseen* only_foreseen(std::string path) {
+  const Foreseen* what = Forecast::active() ? Forecast::active()->find(path, true) : nullptr;
+  struct stat info{};
+  return what && what->kind != Absent && ::lstat(path.c_str(), &info) != 0 ? what : nullptr;
 }
 
 void foresee_edit(const std::string& path, std::string_view contents) {

@@ -18,6 +18,7 @@ struct Foreseen {
 
   // The rest is filled in by the forecast.
   struct stat info{};
+  bool is_implied = false;          // For a folder that is made only to hold something.
   bool hides_old_contents = false;  // For a folder that is made where something was removed.
 };
 
@@ -52,6 +53,8 @@ inline void foresee(const std::string& path, Foreseen::Kind kind, std::string_vi
                     const Permissions& permissions = {}) {
   if (Forecast::active()) Forecast::active()->stage(path, {kind, std::string(data), permissions});
 }
+// What is to be at a path where the machine has nothing yet. Null otherwise.
+const Foreseen* only_foreseen(std::string path);
 void foresee_edit(const std::string& path, std::string_view contents);
 
 }  // namespace brine::host

@@ -28,7 +28,7 @@ Outcome store(Context& context, const Args& args) {
   const std::string file = known_hosts_name(args);
   if (report.take("status") == Value("exists")) return ok("{} already exists in {}", args["name"], file);
   const Dict first = report.at("new").as_list().at(0).as_dict();
-  const std::string_view shown = args.flag("fingerprint") ? "fingerprint" : "key";
+  const std::string_view shown = args.flag("fingerprint") && !args.flag("key") ? "fingerprint" : "key";
   const bool is_pinned = args.flag("key") || args.flag("fingerprint");
   if (!is_pinned && !args.flag("enc")) return ok("{}'s key(s) saved to {}", args["name"], file).with_changes(report);
   return ok("{}'s {}key saved to {} ({}: {})", args["name"], is_pinned ? "" : args.text("enc") + ' ', file, shown,
@@ -37,10 +37,12 @@ Outcome store(Context& context, const Args& args) {
 }
 
 Plan plan_present(Context& context, const Args& args) {
-  if (args.flag("key") && args.flag("fingerprint"))
-    return failed(R"(Specify either "key" or "fingerprint", not both.)").blame("key");
   if (args.flag("key") && !args.flag("enc"))
     return failed(R"(Required argument "enc" if using "key" argument.)").blame("key");
+  // As in Salt, only a dry run objects. Trees that work have both, and the key is the more exact of the two.
+  if (args.flag("key") && args.flag("fingerprint"))
+    return {failed(R"(Specify either "key" or "fingerprint", not both.)").blame("key"),
+            [&] { return store(context, args); }};
   return {Plan::Action([&] { return preview_present(context, args); }), [&] { return store(context, args); }};
 }
 

@@ -61,3 +61,15 @@ def test_a_missing_source_is_a_failure_whatever_came_before(site):
 def test_it_stops_where_the_real_run_would(site):
     results = site.apply("a: {test.fail_without_changes: [failhard: true]}\nb: test.succeed_with_changes", test=True)
     assert (results["b"]["changes"], "not be reached" in results["b"]["comment"]) == ({}, True)
+
+
+def test_a_path_that_is_not_there_yet_is_new_to_each_state_that_would_change_it(site):
+    folder, file = f"{site.out}/app", f"{site.out}/app/conf"
+    sls = f"""
+    empty: {{file.managed: [name: {file}, replace: false, makedirs: true]}}
+    filled: {{file.managed: [name: {file}, contents: x]}}
+    again: {{file.managed: [name: {file}, contents: x]}}
+    folder: {{file.directory: [name: {folder}, mode: 700]}}
+    """
+    changes = [result["changes"] for result in site.apply(sls, test=True).values()]
+    assert changes == [{"newfile": file}, {"newfile": file}, {}, {folder: {"directory": "new"}}]

@@ -87,3 +87,10 @@ def test_exactly_these_keys_are_authorized(site):
     assert site.call("ssh.set_auth_key_from_file", source="salt://more", **where) == "new"
     assert site.call("ssh.auth_keys", **where)[OTHER_KEY]["options"] == ['from="10.0.0.1"']
     assert site.call("ssh.rm_auth_key_from_file", source="salt://more", **where) == "Key removed"
+
+
+def test_a_key_wins_over_a_fingerprint(site):
+    both = {"key": "AAAAB3NzaC1yc2E=", "enc": "ssh-rsa", "fingerprint": "16:27", "config": site.out / "known"}
+    preview, _ = site.converge("ssh_known_hosts.present", "git.example.test", **both)
+    assert "not both" in preview["comment"]
+    assert "AAAAB3NzaC1yc2E=" in (site.out / "known").read_text()

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/shell.h"
+#include "host/forecast.h"
 #include "host/path.h"
 #include "modules/file/backups.h"
 #include "value/order.h"
@@ -69,6 +70,8 @@ class FileChange {
                         "to other states.",
                         spec_.name));
     Dict& changes = outcome.changes.as_dict();
+    if (!is_new() && host::only_foreseen(spec_.name))
+      return std::move(outcome).with_changes(Dict{{"newfile", spec_.name}});
     if (is_new() && changes.empty()) changes.set("newfile", spec_.name);
     spec_.metadata.report(delta_.drift, changes);
     if (delta_.flags) changes.set("attrs", *spec_.flags);

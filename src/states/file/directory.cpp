@@ -20,6 +20,9 @@ class FolderChange {
     observe_contents();
     if (!spec_.children_only) observe(spec_.name, require_stat(spec_.name, spec_.follow_symlinks), spec_.metadata);
     if (spec_.clean) observe_strays(context);
+    // A preview says how the machine would differ from what it is now.
+    if (const host::Foreseen* coming = host::only_foreseen(spec_.name); coming && (coming->is_implied || !is_empty()))
+      findings_ = {{spec_.name, Dict{{"directory", "new"}}}};
   }
 
   bool is_empty() const { return findings_.empty(); }
