@@ -12,8 +12,8 @@ enum class Mode {
   Mock,     // Calls nothing, and reports success.
 };
 
-// In the result of a triggered state that failed, if its own changes took the handler's place: a service that it has
-// begun to start needs no restart.
+// In the result of a triggered state that failed, if the state itself will do all that its handler would: a service
+// that could not be started needs no restart.
 inline constexpr std::string_view kOwesNoHandler = "__owes_no_handler__";
 
 // Why a low chunk cannot be called, in Salt's words. Empty if it can.

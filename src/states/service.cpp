@@ -1,5 +1,6 @@
 // The service states.
 #include "base/time.h"
+#include "engine/state_call.h"
 #include "func/registry.h"
 #include "modules/arguments.h"
 
@@ -199,8 +200,10 @@ Plan plan_reaction(const Service& service, Reaction reaction) {
             if (reaction.function == "start") service.perform("stop");
             const bool done = service.perform(reaction.function);
             service.let_settle();
-            return (done ? ok("Service {}", reaction.participle) : failed("Failed to {} the service", reaction.verb))
-                .with_change(service.name(), done);
+            Outcome outcome =
+                done ? ok("Service {}", reaction.participle) : failed("Failed to {} the service", reaction.verb);
+            if (!done && reaction.function == "start") outcome.extra.set(kOwesNoHandler, true);
+            return std::move(outcome).with_change(service.name(), done);
           })};
 }
 

@@ -240,3 +240,10 @@ def test_a_job_can_restart_the_service_of_its_own_minion(fleet):
     assert systemctl("show", "--property=MainPID", "demo-minion") != first
     systemctl("stop", "demo-minion", "demo-master")
     assert systemctl("show", "--value", "--property=Result", "demo-minion", "demo-master").split() == ["success"] * 2
+
+
+@pytest.mark.usefixtures("init_script")
+def test_a_service_that_could_not_start_is_owed_no_restart(site):
+    Path("/run/demo.broken").touch()
+    results = site.apply("conf: test.succeed_with_changes\ndemo: {service.running: [watch: [conf]]}")
+    assert (results["demo"]["result"], site.call("state.pending")) == (False, [])
