@@ -44,7 +44,9 @@ class StockLink : public net::Link {
 
  private:
   net::Stream open(const std::string& port, stock::Zmtp::Role role) const {
-    return stock::zmtp_stream(net::start_connecting({master_.host, port}, 0), role);
+    net::Stream stream = stock::zmtp_stream(net::start_connecting({master_.host, port}, 0), role);
+    stock::zmtp_of(stream).prefers_tls = false;
+    return stream;
   }
 
   static stock::MapWriter return_of(const Value& job_id, std::string_view packed) {

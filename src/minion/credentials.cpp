@@ -137,8 +137,10 @@ void Credentials::check_admission(const net::Key& key, const net::Message& verdi
         fmt::format("The master's key is not the one in {}. If it was changed on purpose, remove that file", pin));
   }
   if (const Value wanted = options_.get("master_finger"); wanted.truthy()) {
-    const std::string actual = net::fingerprint(key.public_pem(), str(options_.at("hash_type")));
-    if (wanted != actual)
+    const std::string pem = key.public_pem(), algorithm = str(options_.at("hash_type"));
+    const std::string actual = net::fingerprint(pem, algorithm);
+    // Salt 3008's salt-key prints a hash of the whole file.
+    if (wanted != actual && replace_all(str(wanted), ":", "") != hex_digest(algorithm, pem))
       throw NotAdmitted("impostor",
                         fmt::format("The master's fingerprint is {}, which is not that in master_finger", actual));
   }

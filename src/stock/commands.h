@@ -1,7 +1,6 @@
 // Salt's requests, each turned into Brine's. Nothing here touches the store, the gate or the file roots.
 #pragma once
 
-#include <deque>
 #include <set>
 
 #include "stock/file_hashes.h"
@@ -14,8 +13,9 @@ struct Member {
   std::string id;
   std::shared_ptr<Inlet> inlet;
   std::optional<Value> usual_pillarenv;
-  std::set<std::string> secrets;                             // Those in the pillar that it was given.
-  std::deque<std::pair<std::string, std::string>> gathered;  // For its last peer jobs: the id, and the packed returns.
+  std::set<std::string> secrets;  // Those in the pillars that it was given.
+  std::string pillar_digest;
+  std::vector<std::pair<std::string, std::string>> gathered;  // For its last peer jobs: the id, and the packed returns.
 };
 
 // A request whose sender has been proved.

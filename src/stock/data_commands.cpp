@@ -9,13 +9,18 @@ namespace {
 
 constexpr size_t kMostSecrets = 10'000;
 
-// Takes out the master's note of what it decrypted.
-void remember_secrets(const Dict& options, Member& member, const Value& pillar) {
+// Gives the pillar without the master's note of what it decrypted. Most are the same as the minion's last.
+std::string remember_secrets(const Dict& options, Member& member, const std::string& packed) {
+  std::string digest = hex_digest("sha256", packed);
+  if (digest == member.pillar_digest && !contains(packed, kDecryptedKey)) return packed;
+  const Value pillar = net::unpack(packed);
   Secrets secrets;
   learn_all_secrets(secrets, pillar.as_dict().take(kDecryptedKey).value_or(Value()));
   learn_secrets(secrets, pillar, to_strings(options.at("secret_keys")));
   if (member.secrets.size() > kMostSecrets) member.secrets.clear();
   if (!secrets.empty()) masked(secrets, pillar, &member.secrets);
+  member.pillar_digest = std::move(digest);
+  return net::pack(pillar);
 }
 
 // The request does not say whether its environment is the minion's usual one. That of its first is taken to be.
@@ -33,13 +38,12 @@ void pillar(const Request& request) {
                   {"pillarenv", pillarenv},
                   {"is_usual", !request.is_repeat && pillarenv == *member.usual_pillarenv},
                   {"is_repeat", request.is_repeat}};
-  member.inlet->ask({head, body.packed()}, [&options = request.options, &member,
-                                            answer = request.answer](const net::Message& message) {
-    const Value data = message.head.contains("error") ? Dict{{"_errors", List{message.head.at("error")}}}
-                                                      : fleet::open_answer(message);
-    remember_secrets(options, member, data);
-    answer(net::pack(data));
-  });
+  member.inlet->ask({head, body.packed()},
+                    [&options = request.options, &member, answer = request.answer](const net::Message& message) {
+                      if (message.head.contains("error"))
+                        return answer(net::pack(Dict{{"_errors", List{message.head.at("error")}}}));
+                      answer(remember_secrets(options, member, message.body));
+                    });
 }
 
 void state_options(const Request& request) {

@@ -68,7 +68,7 @@ class SaltGateway : public Gateway {
         public_pem_(trim(key.public_pem())),
         voucher_(std::move(voucher)),
         core_(core),
-        publisher_(options, key, core, std::move(publish_port)),
+        publisher_(options, key, core, std::move(publish_port), std::bind_front(&SaltGateway::note_gone, this)),
         hashes_(str(options.at("hash_type"))),
         port_(core, Zmtp::Role::Router,
               {std::bind_front(&SaltGateway::take, this), std::bind_front(&SaltGateway::remove, this)}) {}
@@ -89,6 +89,12 @@ class SaltGateway : public Gateway {
     char first = 0;
     if (recv(socket.get(), &first, 1, MSG_PEEK) != 1) return;
     first == Zmtp::kFirstByte ? port_.accept(std::move(socket)) : otherwise(std::move(socket));
+  }
+
+  // It may come back with another config.
+  void note_gone(const std::string& id) {
+    if (const auto account = accounts_.find(id); account != accounts_.end())
+      account->second->member.usual_pillarenv.reset();
   }
 
   void remove(uint64_t number) {
@@ -162,7 +168,6 @@ class SaltGateway : public Gateway {
     const auto ended = [this, id] {
       if (!accounts_.contains(id) || find_account(id)) return;
       accounts_.erase(id);
-      publisher_.start_event_grains.erase(id);
       publisher_.rotate_key();
     };
     return *(accounts_[id] = std::make_shared<Account>(key, Member{id, Inlet::open(core_, id, address, {}, ended)}));

@@ -54,7 +54,7 @@ void mask_return(net::Message& message, const Secrets& secrets, bool is_unmask_a
 void take_return(const Request& request) {
   const Fields& load = request.load;
   const std::string &id = request.member.id, given(load.bytes("jid"));
-  // Brine knows of no resources, and the return of one must not pass for its minion's.
+  // Brine knows of no resources, and the return of one must not pass for its minion's. `nocache` asks not to be kept.
   if (load.has("resource_id") || given == "nocache" || request.publisher.take_own_return(id, given, load))
     return request.reply({});
   const Publisher::Delivery delivery = request.publisher.note_returned(id, given);
@@ -89,8 +89,7 @@ void fire_one(const Request& request, const Secrets& secrets) {
   const std::string tag(load.bytes("tag")), &id = request.member.id;
   // The master fires these itself, when the minion is ready for jobs.
   if (tag == "minion_start" || tag == fmt::format("salt/minion/{}/start", id)) {
-    request.publisher.start_event_grains[id] = load.get("grains", Dict()).as_dict().keys();
-    return;
+    return request.publisher.expect_start(id, load.get("grains", Dict()).as_dict().keys());
   }
   Dict preload;
   for (const auto& [name, packed] : load.entries()) {
@@ -133,7 +132,7 @@ void publish(const Request& request) {
       return answer(net::pack(Dict{{"jid", job_id}, {"minions", news.list("minions")}}));
     }
     if (job_id.empty()) return answer(net::pack(Dict()));
-    if (gathered.size() == kMostGatherings) gathered.pop_front();
+    if (gathered.size() == kMostGatherings) gathered.erase(gathered.begin());
     gathered.emplace_back(job_id, splice(fleet::open_answer(news).as_dict(), "ret").packed());
   };
   request.member.inlet->ask({{{"op", "peer_publish"},

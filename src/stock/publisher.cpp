@@ -62,11 +62,13 @@ Value arguments_of(const Dict& job) {
 
 }  // namespace
 
-Publisher::Publisher(const Dict& options, const net::Key& key, Core& core, host::Descriptor listener)
+Publisher::Publisher(const Dict& options, const net::Key& key, Core& core, host::Descriptor listener,
+                     std::function<void(const std::string&)> on_gone)
     : options_(options),
       key_(key),
       algorithm_(str(options.at("publish_signing_algorithm"))),
       core_(core),
+      on_gone_(std::move(on_gone)),
       port_(core, Zmtp::Role::Publisher,
             {std::bind_front(&Publisher::take, this), std::bind_front(&Publisher::remove, this)}),
       listener_(std::move(listener), std::bind_front(&Port::accept, &port_)),
@@ -80,7 +82,7 @@ Publisher::Publisher(const Dict& options, const net::Key& key, Core& core, host:
 
 const Publisher::FleetKey& Publisher::fleet_key() {
   if (!fleet_key_) {
-    fleet_key_.emplace();
+    fleet_key_ = FleetKey();
     fleet_key_->signature = sign_text(key_, hex_digest("sha256", fleet_key_->key.text()));
   }
   return *fleet_key_;
@@ -109,7 +111,10 @@ void Publisher::remove(uint64_t number) {
   if (!gone) return;
   const Subscriber& subscriber = gone.mapped();
   by_question_.erase(subscriber.question);
-  if (number_of(subscriber.id) == number) by_id_.erase(subscriber.id);
+  if (number_of(subscriber.id) == number) {
+    by_id_.erase(subscriber.id);
+    on_gone_(subscriber.id);
+  }
   if (subscriber.inlet) subscriber.inlet->end("it no longer subscribes");
 }
 
@@ -187,7 +192,7 @@ void Publisher::attend(Subscriber& subscriber) {
   subscriber.timer.after(kCheckSeconds);
   List job_ids;
   for (const auto& [job_id, job] : subscriber.jobs) job_ids.emplace_back(job_id);
-  const auto grains = start_event_grains.extract(subscriber.id);
+  const auto grains = start_event_grains_.extract(subscriber.id);
   subscriber.inlet->tell({{{"op", "attend"},
                            {"jobs", job_ids},
                            {"heartbeat", kAnswerSeconds},
@@ -212,6 +217,9 @@ Publisher::Delivery Publisher::note_returned(const std::string& id, const std::s
   Subscriber& subscriber = found->second;
   const auto job = subscriber.jobs.extract(job_id);
   if (!job) return {};
+  // One that is working through a backlog has not fallen silent.
+  if (subscriber.stage == Subscriber::Stage::Attending && !subscriber.question.empty())
+    subscriber.timer.after(kAnswerSeconds);
   return {subscriber.inlet->is_open() ? subscriber.inlet.get() : nullptr, job.mapped().is_unmask_asked};
 }
 

@@ -13,7 +13,8 @@ namespace brine::stock {
 // connected, and sends a job only to its targets.
 class Publisher {
  public:
-  Publisher(const Dict& options, const net::Key& key, Core& core, host::Descriptor listener);
+  Publisher(const Dict& options, const net::Key& key, Core& core, host::Descriptor listener,
+            std::function<void(const std::string& id)> on_gone);
 
   struct FleetKey {
     SharedKey key;
@@ -33,7 +34,7 @@ class Publisher {
   Delivery note_returned(const std::string& id, const std::string& job_id);
 
   // For the event that says that the minion has started.
-  std::map<std::string, List> start_event_grains;
+  void expect_start(const std::string& id, List grain_names) { start_event_grains_[id] = std::move(grain_names); }
 
  private:
   struct Job {
@@ -86,12 +87,14 @@ class Publisher {
   const net::Key key_;
   const std::string algorithm_;
   Core& core_;
+  std::function<void(const std::string&)> on_gone_;
   Port port_;
   net::Listener listener_;
   std::optional<FleetKey> fleet_key_;
   std::map<uint64_t, Subscriber> subscribers_;
   std::map<std::string, uint64_t> by_question_, by_id_;  // Those that are unknown, and the rest.
   std::optional<Question> shared_;
+  std::map<std::string, List> start_event_grains_;
   std::vector<Batch> batches_;
   net::Watcher flusher_{[this] { flush(); }};
   net::Watcher recaller_;

@@ -56,7 +56,7 @@ std::string Zmtp::encode(const net::Message& message) {
 bool Zmtp::take_greeting(std::string_view& bytes) {
   if (!bytes.empty() && bytes[0] != kFirstByte) throw net::BrokenConnection("the peer does not speak ZeroMQ");
   if (bytes.size() < kGreetingSize) return false;
-  if (!listens(role_) && bytes.starts_with(kBrineSignature)) throw net::BrokenConnection("the peer speaks TLS");
+  if (prefers_tls && bytes.starts_with(kBrineSignature)) throw net::BrokenConnection("the peer speaks TLS");
   const std::string_view rest = bytes.substr(kSignature.size());
   if (rest[0] < kVersion[0] || !rest.substr(kVersion.size()).starts_with(kMechanism))
     throw net::BrokenConnection("the peer speaks another kind of ZeroMQ");

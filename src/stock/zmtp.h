@@ -20,9 +20,10 @@ class Zmtp : public net::Framing {
   std::string encode(const net::Message& message) override;
   std::optional<net::Message> decode(std::string_view& bytes, std::string& replies, size_t most_bytes) override;
 
-  // A Brine master's greeting does not count for one who connects, as it means that there is TLS to be had.
   bool was_greeted() const { return was_greeted_; }
 
+  // Hangs up on a Brine master's greeting, which then does not count as one.
+  bool prefers_tls = true;
   // Told the size of each frame before it is read. It may throw net::BrokenConnection.
   std::function<void(size_t)> on_frame;
 

@@ -259,6 +259,31 @@ def test_a_restarted_master_asks_for_grains_and_the_mine(fleet, attending):
     assert fleet.runner("manage.present") == ["web"]
 
 
+def test_a_job_that_the_minion_no_longer_lists_is_given_up(fleet, attending):
+    web, db = attending("web", "db")
+    with fleet.in_background("--out=json", "-t", "0.1", "*", "test.sleep", "60") as command:
+        job = web.next_job()
+        assert db.next_job() == job
+        web.answer(web.next_job(), [])
+        db.answer(db.next_job(), [job])
+        time.sleep(0.5)
+        db.answer(job, True)
+        shown = command.stdout.read()
+    assert (shown.count("[No response]"), '"db": true' in shown) == (1, True)
+
+
+def test_only_the_usual_pillar_is_matched(fleet, attending):
+    fleet.write("pillar/top.sls", "{{ saltenv }}: {'*': [own]}")
+    fleet.write("pillar/own.sls", "stage: {{ opts.pillarenv or 'none' }}")
+    [web] = attending("web", pillar_roots={"__env__": [f"{fleet.root}/pillar"]})
+    assert web.ask("_pillar", grains={}, pillarenv="dev") == {"stage": "dev"}
+    assert fleet.runner("cache.pillar", "web")["web"] != {"stage": "dev"}
+    web.jobs.close()
+    wait_for(lambda: not fleet.runner("manage.present"))
+    web.ask("_pillar", grains={}, pillarenv="dev")
+    assert fleet.runner("cache.pillar", "web")["web"] == {"stage": "dev"}
+
+
 def test_a_stock_minions_secrets_are_masked_by_the_master(fleet, attending):
     fleet.write("pillar/top.sls", "base: {'*': [own]}")
     fleet.write("pillar/own.sls", "db_password: correct-horse")

@@ -6,6 +6,7 @@ A Salt daemon takes seconds to start, so the tests of one version share a fleet,
 import hashlib
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -317,3 +318,49 @@ def test_swapping_a_minion_and_going_back(salt_site):
     site.runner("manage.allow_salt", "old2")
     site.wait_for_answers("old2")
     assert site.keys() == keys
+
+
+@pytest.fixture
+def fleet(spare_keys):
+    """In a folder whose path is short enough for Salt's sockets."""
+    fleet = Fleet(Path(tempfile.mkdtemp()), spare_keys)
+    yield fleet
+    for node in fleet.nodes:
+        node.kill()
+
+
+@pytest.mark.parametrize("is_salts_master", [True, False], ids=["salt-master", "brine-master"])
+@pytest.mark.parametrize("salt", SALTS, ids=lambda folder: folder.parent.name)
+def test_strict(fleet, salt, is_salts_master):
+    """The options that change the protocol, and other ports."""
+    both = {"zmq_filtering": True, "signing_algorithm": "PKCS1v15-SHA224", "enable_fqdns_grains": False}
+    fleet.master = fleet.add_master(
+        ret_port=5506,
+        publish_port=5505,
+        master_sign_pubkey=True,
+        require_minion_sign_messages=True,
+        drop_messages_signature_fail=True,
+        publish_signing_algorithm="PKCS1v15-SHA224",
+        **both,
+    )
+    minion = fleet.add_minion(
+        "strict",
+        master_port=5506,
+        encryption_algorithm="OAEP-SHA224",
+        verify_master_pubkey_sign=True,
+        sign_pub_messages=True,
+        minion_sign_messages=True,
+        acceptance_wait_time=1,
+        **both,
+    )
+    signer = fleet.spare_keys.pop()
+    for folder, suffix in [(fleet.master.pki, ".pem"), (fleet.master.pki, ".pub"), (minion.pki, ".pub")]:
+        (folder / f"master_sign{suffix}").write_bytes(signer.with_suffix(suffix).read_bytes())
+    (fleet.master if is_salts_master else minion).salt = salt
+    minion.configure(master_finger=fleet.master.data("brine-key", "-F")["local"]["master.pub"])
+    fleet.master.start()
+    minion.start()
+    try:
+        wait_for(lambda: "True" in fleet.brine("-t", "3", "strict", "test.ping").stdout, 90)
+    finally:
+        print(fleet.master.log(), minion.log())
