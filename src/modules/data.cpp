@@ -1,5 +1,6 @@
 // Values that last between jobs, in Salt's file `cachedir`/datastore.
 #include "codec/msgpack.h"
+#include "codec/yaml.h"
 #include "func/registry.h"
 #include "host/files.h"
 #include "host/path.h"
@@ -77,8 +78,11 @@ constexpr FunctionDef kFunctions[] = {
     {"data.load", "The same as data.items.", {}, everything},
     {"data.dump",
      "Replace the whole store.",
-     {{"new_data", "A mapping."}},
-     [](Context& context, const Args& args) { return Value(save(context, args["new_data"].as_dict())); }},
+     {{"new_data", "A mapping, or one as text."}},
+     [](Context& context, const Args& args) {
+       const Value data = args["new_data"].is_str() ? yaml::load_argument(args.text("new_data")) : args["new_data"];
+       return Value(data.is_dict() && save(context, data.as_dict()));
+     }},
     {"data.clear", "Empty the store.", {}, [](Context& context, const Args&) { return Value(save(context, {})); }},
 };
 
