@@ -18,7 +18,7 @@ find_library(msgpack_archive libmsgpackc.a REQUIRED)  # Static, as each shared l
 find_library(ev_archive libev.a REQUIRED)
 pkg_check_modules(toml REQUIRED tomlplusplus)  # Used header-only, for the same reason.
 # Only the headers of these: the libraries are loaded on first use.
-pkg_check_modules(loaded REQUIRED libarchive libcurl libpq sqlite3)
+pkg_check_modules(loaded REQUIRED libarchive libcurl libpq libzstd sqlite3)
 
 # One static library for each folder under src/. tools/check-layers holds the order that their includes must follow.
 function(brine_library name)

@@ -67,7 +67,7 @@ foreach(daemon master minion)
     list(APPEND CPACK_DEBIAN_${DAEMON}_PACKAGE_CONTROL_EXTRA ${CMAKE_BINARY_DIR}/debian/${daemon}/${script})
   endforeach()
 endforeach()
-string(APPEND CPACK_DEBIAN_MASTER_PACKAGE_DEPENDS ", libsqlite3-0, passwd")
+string(APPEND CPACK_DEBIAN_MASTER_PACKAGE_DEPENDS ", libsqlite3-0, libzstd1, passwd")
 
 set(CPACK_DEBIAN_SALT-NAMES_PACKAGE_NAME brine-salt-names)
 set(CPACK_DEBIAN_SALT-NAMES_DESCRIPTION "Makes Brine answer to Salt's command names, in place of Salt.")

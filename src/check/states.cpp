@@ -46,7 +46,7 @@ class StateCheck {
     if (!record) return;  // A module's mod_watch.
     try {
       Dict arguments = own_arguments(low_, record->signature());
-      const Args args = record->signature().bind_by_name(Dict(arguments));
+      const Args args = record->signature().bind_by_name(arguments);
       if (!has_sources(arguments) || contains(repr(arguments), "__slot__:")) return;
       begin(kContents);
       writes_whole_files() ? preview(*record, std::move(arguments)) : render_sources(arguments);
@@ -119,7 +119,7 @@ class StateCheck {
     host::Forecast forecast;
     if (path::is_absolute(name) && !holds_the_tree(name)) forecast.stage(name, {});
     forecast.commit();
-    const Args args = record.signature().bind_by_name(std::move(arguments));
+    const Args args = record.signature().bind_by_name(arguments);
     const Outcome outcome = record.def.plan(context_, args).preview();
     if (outcome.result == false) return report(kContents, join(to_strings(outcome.comment), "\n"), outcome.argument);
     if (!files_) return;

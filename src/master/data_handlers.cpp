@@ -57,7 +57,7 @@ void pillar(Services& services, const Request& request) {
       const std::shared_ptr<Peer> peer = asker.lock();
       if (!peer || !peer->connection->is_open() || !answer.head.get("is_clean").truthy()) return;
       Roster::Entry& entry = *services.roster.find(peer->caller.name);
-      entry.pillar = answer.body;
+      entry.pillar.emplace(answer.body);
       entry.blackout = answer.head.get("blackout");
       services.events.fire("minion/refresh/" + peer->caller.name, {{"Minion data cache refresh", peer->caller.name}});
     };

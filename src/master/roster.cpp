@@ -19,6 +19,10 @@ Dict unpacked(const std::optional<std::string>& packed) {
   return packed ? std::move(net::unpack(*packed).as_dict()) : Dict();
 }
 
+std::optional<std::string> pillar_of(const Roster::Entry* entry) {
+  return entry && entry->pillar ? std::optional(entry->pillar->bytes()) : std::nullopt;
+}
+
 }  // namespace
 
 Target Target::in(const Dict& fields) {
@@ -151,7 +155,7 @@ Dict Roster::grains(const std::string& id) { return unpacked(store_.grains(id));
 
 Dict Roster::pillar(const std::string& id) {
   const Entry* entry = find(id);
-  return unpacked(entry ? entry->pillar : std::nullopt);
+  return unpacked(pillar_of(entry));
 }
 
 std::optional<bool> Roster::decide(const std::string& id, const Target& target) {
@@ -165,8 +169,7 @@ std::optional<bool> Roster::decide(const std::string& id, const Target& target) 
   };
   const Entry* entry = find(id);
   const target::Minion minion{id, on_demand([&] { return store_.grains(id); }),
-                              on_demand([&] { return entry ? entry->pillar : std::nullopt; }),
-                              options_.get("nodegroups")};
+                              on_demand([&] { return pillar_of(entry); }), options_.get("nodegroups")};
   try {
     const bool verdict = target::matches(minion, target.type, target.expression, target.delimiter);
     return is_known ? std::optional(verdict) : std::nullopt;

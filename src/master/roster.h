@@ -4,6 +4,7 @@
 
 #include "fleet/key_folder.h"
 #include "fleet/tls_record.h"
+#include "host/compressed.h"
 #include "master/events.h"
 #include "store/fleet_store.h"
 #include "target/match.h"
@@ -27,7 +28,7 @@ class Roster {
     std::string key;
     PeerRef attending;  // The connection over which it takes jobs.
     std::vector<PeerRef> connections;
-    std::optional<std::string> pillar;  // As last compiled. Packed, and kept only in memory.
+    std::optional<host::Compressed> pillar;  // As last compiled. Packed, and kept only in memory.
     Value blackout;
   };
 

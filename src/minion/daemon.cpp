@@ -93,6 +93,9 @@ class Daemon {
     if (request.is("restart")) {
       wants_restart_ = true;
       stop_.after(0);
+    } else if (request.is("environ")) {
+      for (const auto& [name, value] : request.dict("variables"))
+        value.is_none() ? unsetenv(str(name).c_str()) : setenv(str(name).c_str(), str(value).c_str(), 1);
     } else if (request.is("beacons")) {
       // Without its pillar, a job knows only some of them.
       if (!request.head.get("is_partial").truthy() || !sentry_.is_on_duty())

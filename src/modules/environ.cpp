@@ -1,7 +1,7 @@
 // The environ execution module: the variables of this process, which the commands that it runs inherit.
 #include <cstdlib>
 
-#include "base/log.h"
+#include "fleet/client.h"
 #include "func/registry.h"
 #include "host/process.h"
 #include "value/order.h"
@@ -23,14 +23,22 @@ Value assign(Context& context, const Value& name, const Value& value, bool false
   return text.is_str() && setenv(str(name).c_str(), str(text).c_str(), 1) == 0 ? text : Value(false);
 }
 
+// Its later jobs inherit them.
+void hand_to_daemon(const Context& context, const Dict& results) {
+  Dict variables;
+  for (const auto& [name, value] : results) {
+    if (!value.is_false()) variables.set(name, value);
+  }
+  if (auto daemon = fleet::Client::to_minion(context.opts.as_dict()))
+    daemon->ask("environ", {{"variables", variables}});
+}
+
 Value assign_all(Context& context, const Args& args) {
   if (!args["environ"].is_dict()) return false;
   const Dict& wanted = args["environ"].as_dict();
   for (const Dict::Entry& entry : wanted) {
     if (!entry.value.is_str() && !entry.value.is_false()) return false;
   }
-  if (context.master && args.flag("update_minion"))
-    log::warning("update_minion has no effect: later jobs will not have these variables");
   const bool false_unsets = args["false_unsets"].is_true();
   Dict results;
   if (args["clear_all"].is_true()) {
@@ -39,6 +47,7 @@ Value assign_all(Context& context, const Args& args) {
     }
   }
   for (const auto& [name, value] : wanted) results.set(name, assign(context, name, value, false_unsets));
+  if (args.flag("update_minion")) hand_to_daemon(context, results);
   return results;
 }
 
@@ -89,8 +98,7 @@ constexpr FunctionDef kFunctions[] = {
      {{"environ", "Names with their values."},
       kFalseUnsets,
       {"clear_all=False", "Treat every other variable as given False."},
-      {"update_minion=False", "The variables only last for this job. Under a master, asking for more is logged.",
-       Support::NoEffect},
+      {"update_minion=False", "Also set them in the minion's daemon, for its later jobs."},
       kPermanent},
      assign_all},
 };

@@ -41,17 +41,15 @@ Plan plan_setenv(Context& context, const Args& args) {
           }};
 }
 
-constexpr StateDef kStates[] = {
-    {"environ.setenv",
-     "Set environment variables for the rest of the run.",
-     {{"name", "The variable's name, unless `value` is a dict."},
-      {"value", "Text, False, or a dict of names with those."},
-      {"false_unsets=False", "False removes a variable, instead of emptying it."},
-      {"clear_all=False", "Treat every other variable as given False."},
-      {"update_minion=False", "The variables only last for this job. Under a master, asking for more is logged.",
-       Support::NoEffect},
-      {"permanent=False", "Windows only.", Support::NoEffect}},
-     plan_setenv}};
+constexpr StateDef kStates[] = {{"environ.setenv",
+                                 "Set environment variables for the rest of the run.",
+                                 {{"name", "The variable's name, unless `value` is a dict."},
+                                  {"value", "Text, False, or a dict of names with those."},
+                                  {"false_unsets=False", "False removes a variable, instead of emptying it."},
+                                  {"clear_all=False", "Treat every other variable as given False."},
+                                  {"update_minion=False", "Also set them in the minion's daemon, for its later jobs."},
+                                  {"permanent=False", "Windows only.", Support::NoEffect}},
+                                 plan_setenv}};
 
 }  // namespace
 

@@ -101,3 +101,8 @@ def test_the_mine_of_a_minion_without_a_master(site):
     assert site.call("mine.get", "web*", "word") == {}
     site.call("mine.delete", "word")
     assert site.call("mine.get", "*", "word,test.ping") == {"test.ping": {"node.example.test": True}}
+
+
+def test_data_dump_takes_a_mapping_as_text(site):
+    assert [site.call("data.dump", text) for text in ("{'a': 1}", "1")] == [True, False]
+    assert site.call("data.load") == {"a": 1}

@@ -197,3 +197,10 @@ def test_docker_ports_from_the_mine(fleet):
     assert minion.call("mine.get_docker", "cidrs=10.1.0.0/16") == {"web": {"ipv4": {"80": ["10.1.0.1:8080"]}}}
     found = minion.call("mine.get_docker", "interfaces=eth0", "with_container_id=True")
     assert found["web"]["ipv4"]["80"] == [["10.0.0.1:8080", "c1"]]
+
+
+def test_update_minion_keeps_variables_for_later_jobs(fleet):
+    fleet.start("web")
+    fleet.returns("web", "environ.setenv", "{KEPT: a}", "update_minion=True")
+    fleet.returns("web", "environ.setenv", "{PASSING: b}")
+    assert fleet.returns("web", "environ.item", "[KEPT, PASSING]") == {"web": {"KEPT": "a", "PASSING": ""}}

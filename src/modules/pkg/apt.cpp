@@ -11,6 +11,7 @@
 #include "modules/pkg/dpkg.h"
 #include "modules/tool.h"
 #include "modules/words.h"
+#include "value/order.h"
 
 namespace brine {
 namespace apt {
@@ -48,6 +49,45 @@ void load_debconf(Context& context, const std::string& source) {
   const std::optional<std::string> path = file::fetch(context, source, context.saltenv());
   if (!path || !tool_succeeds(context, {"debconf-set-selections", *path}))
     fail_for("debconf", fmt::format("Unable to load debconf selections from {}", source));
+}
+
+Dict ask_policy(const Value& release, const Strings& names) {
+  Strings argv = {"apt-cache", "-q", "policy"};
+  if (release.truthy()) argv += {"-o", fmt::format("APT::Default-Release={}", release)};
+  const host::Finished done = ask_tool({.argv = argv + Strings{"--"} + names, .env = {{"LC_ALL", "C"}}});
+  if (done.status != 0) fail(Fault::Command, "{}", done.err);
+  Dict found;
+  std::string_view name;
+  for (const std::string_view line : split_lines(done.out)) {
+    if (!line.starts_with(' ') && line.ends_with(':')) name = line.substr(0, line.size() - 1);
+    const Partition field = partition(trim(line), ": ");
+    if (field.before == "Candidate" && field.after != "(none)") found.set(name, field.after);
+  }
+  return found;
+}
+
+struct KnownCandidates {
+  uint64_t as_of = 0;
+  Dict versions;  // None for a package that has none.
+};
+
+// Others may be patterns to apt, or come back spelt differently.
+bool is_plain_name(const std::string& name) {
+  return !name.empty() && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == name.npos &&
+         name[0] != '-';
+}
+
+Strings names_in_run(const Context& context) {
+  Strings names;
+  for (const Value& chunk : context.state->all_chunks()) {
+    const Dict& low = chunk.as_dict();
+    if (low.get("state") != "pkg" || (low.get("fun") != "installed" && low.get("fun") != "latest")) continue;
+    for (const Value& item : listify(low.get("pkgs", low.get("name")))) {
+      const std::string name = str(item.is_dict() && item.truthy() ? item.as_dict().begin()->key : item);
+      if (is_plain_name(name)) names.push_back(name);
+    }
+  }
+  return names;
 }
 
 class Apt : public pkg::Manager {
@@ -113,18 +153,21 @@ class Apt : public pkg::Manager {
     return found;
   }
 
-  Dict candidates(Context&, const Args& args, const Strings& names) const override {
-    Strings argv = {"apt-cache", "-q", "policy"};
-    if (const Value release = pkg::chosen_repository(args); release.truthy())
-      argv += {"-o", fmt::format("APT::Default-Release={}", release)};
-    const host::Finished done = ask_tool({.argv = argv + Strings{"--"} + names, .env = {{"LC_ALL", "C"}}});
-    if (done.status != 0) fail(Fault::Command, "{}", done.err);
+  // apt takes as long to answer for one package as for a hundred, so it is also asked about those of the other states.
+  Dict candidates(Context& context, const Args& args, const Strings& names) const override {
+    const Value release = pkg::chosen_repository(args);
+    if (release.truthy() || !context.state || !std::ranges::all_of(names, is_plain_name))
+      return ask_policy(release, names);
+    auto& known = context.memo.get<KnownCandidates>();
+    const auto is_known = [&](const std::string& name) { return known.versions.contains(name); };
+    if (known.as_of != context.changes_made() || !std::ranges::all_of(names, is_known)) {
+      const Strings all = names + names_in_run(context);
+      known = {context.changes_made(), ask_policy({}, all)};
+      for (const std::string& name : all) known.versions.ensure(name, {});
+    }
     Dict found;
-    std::string_view name;
-    for (const std::string_view line : split_lines(done.out)) {
-      if (!line.starts_with(' ') && line.ends_with(':')) name = line.substr(0, line.size() - 1);
-      const Partition field = partition(trim(line), ": ");
-      if (field.before == "Candidate" && field.after != "(none)") found.set(name, field.after);
+    for (const std::string& name : names) {
+      if (const Value version = known.versions.at(name); !version.is_none()) found.set(name, version);
     }
     return found;
   }
