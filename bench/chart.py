@@ -30,9 +30,8 @@ def main() -> None:
             f'<rect x="{LEFT}" y="{y - 10}" width="{end - LEFT:.0f}" height="11" fill="{colour}"/>',
             f'<text x="{end + 5:.0f}" y="{y}">{time}</text>',
         ]
-    print(
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="740" height="{y + 12}" font-family="sans-serif" font-size="12">'
-    )
+    font = 'font-family="sans-serif" font-size="12"'
+    print(f'<svg xmlns="http://www.w3.org/2000/svg" width="740" height="{y + 12}" {font}>')
     print('<rect width="100%" height="100%" fill="white"/>')
     for power, label in enumerate(["1 ms", "10 ms", "100 ms", "1 s", "10 s", "100 s"]):
         x = LEFT + DECADE * power
