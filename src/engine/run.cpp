@@ -1,8 +1,8 @@
 #include "engine/run.h"
 
-#include "base/log.h"
 #include <numeric>
 
+#include "base/log.h"
 #include "base/log_control.h"
 #include "engine/dry_run.h"
 #include "engine/journal.h"
