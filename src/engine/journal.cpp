@@ -9,6 +9,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/one_of.h"
 #include "codec/msgpack.h"
 #include "engine/run_lock.h"
 #include "host/files.h"
@@ -58,7 +59,7 @@ std::pair<Snapshot, std::optional<std::string>> inspect(const std::string& path,
 
 // Its states change nothing but files, and do so themselves.
 bool is_all_files(std::string_view module) {
-  return std::ranges::count(split_words("file archive ini host ssh_auth ssh_known_hosts journal test"), module) > 0;
+  return is_one_of(module, {"file", "archive", "ini", "host", "ssh_auth", "ssh_known_hosts", "journal", "test"});
 }
 
 }  // namespace

@@ -15,11 +15,11 @@ constexpr size_t kValueColumn = 14;
 
 struct Entry {
   std::string module, id, name, function;
-  Dict result;
+  Value result;
   size_t count = 1;  // How many states it stands for, under `state_compress_ids`.
   size_t changed = 0;
 
-  Value get(std::string_view key) const { return result.get(key); }
+  Value get(std::string_view key) const { return result.as_dict().get(key); }
 };
 
 std::vector<Entry> entries_in_order(const Dict& results) {
@@ -38,7 +38,7 @@ std::vector<Entry> entries_in_order(const Dict& results) {
                        .id = std::string(parts[1]),
                        .name = std::string(parts[2]),
                        .function = std::string(parts.back()),
-                       .result = result.as_dict(),
+                       .result = result,
                        .changed = result.as_dict().get("changes").truthy()});
   }
   return entries;
@@ -49,6 +49,7 @@ std::vector<Entry> compressed(std::vector<Entry> entries) {
   std::vector<Entry> groups;
   Dict positions;
   for (Entry& entry : entries) {
+    entry.result = Dict(entry.result.as_dict());
     const Value key = Value::tuple({entry.module, entry.id, entry.get("__sls__"), entry.get("result")});
     const auto position = static_cast<size_t>(positions.ensure(key, groups.size()).as_int());
     if (position == groups.size()) {
@@ -56,13 +57,13 @@ std::vector<Entry> compressed(std::vector<Entry> entries) {
       continue;
     }
     Entry& group = groups[position];
-    group.result.set(
-        "duration",
-        std::round((group.result.get("duration", 0).as_float() + entry.result.get("duration", 0).as_float()) * 1000) /
-            1000);
+    group.result.as_dict().set("duration", std::round((group.result.as_dict().get("duration", 0).as_float() +
+                                                       entry.result.as_dict().get("duration", 0).as_float()) *
+                                                      1000) /
+                                               1000);
     if (entry.changed && !group.get("changes").as_dict().contains("compressed changes")) {
-      group.result.set("changes",
-                       Dict{{"compressed changes", group.changed ? Dict{{group.name, group.get("changes")}} : Dict()}});
+      group.result.as_dict().set(
+          "changes", Dict{{"compressed changes", group.changed ? Dict{{group.name, group.get("changes")}} : Dict()}});
     }
     if (entry.changed)
       group.get("changes").as_dict().at("compressed changes").as_dict().set(entry.name, entry.get("changes"));
@@ -85,8 +86,8 @@ struct Totals {
     const Value result = entry.get("result");
     (result.is_none() ? pending : result.truthy() ? succeeded : failed) += entry.count;
     changed += entry.changed;
-    const double time = entry.result.get("duration", 0).as_float();
-    if (entry.result.contains("__parallel__")) {
+    const double time = entry.result.as_dict().get("duration", 0).as_float();
+    if (entry.result.as_dict().contains("__parallel__")) {
       longest_parallel_time = std::max(longest_parallel_time, time);
     } else {
       serial_time += time;
@@ -158,7 +159,7 @@ class Report {
                                   : !result.truthy() ? "Failed"
                                   : entry.changed    ? "Changed"
                                                      : "Clean";
-    const bool shows_time = shows_times_ && entry.result.contains("start_time");
+    const bool shows_time = shows_times_ && entry.result.as_dict().contains("start_time");
     const std::string name = palette_.defused(entry.name);
     const Value tabular = options_.get("state_tabular");
     if (tabular.is_str()) {
@@ -168,7 +169,7 @@ class Report {
               '\n';
       return;
     }
-    if (entry.result.contains("warnings")) {
+    if (entry.result.as_dict().contains("warnings")) {
       out_ += palette_.paint("LIGHT_RED", "Warnings:\n" + join(to_strings(entry.get("warnings")), "\n")) +
               (tabular.is_true() ? "\n" : "");
     }
@@ -198,13 +199,13 @@ class Report {
     if (entry.name != entry.id) field("Name", entry.name);
     field("Result", str(entry.get("result")));
     field("Comment", replace_all(trim(str(entry.get("comment"))), "\n", margin));
-    if (shows_times_ && entry.result.contains("start_time")) {
+    if (shows_times_ && entry.result.as_dict().contains("start_time")) {
       field("Started", str(entry.get("start_time")));
       field("Duration", str(entry.get("duration")) + " ms");
     }
     line(color,
          fmt::format("     Changes:   {}", entry.changed ? trim_right(describe_changes(entry.get("changes"))) : ""));
-    if (!entry.result.contains("warnings")) return;
+    if (!entry.result.as_dict().contains("warnings")) return;
     ++totals_.warned;
     out_ += "   ";
     line("LIGHT_RED",

@@ -22,8 +22,8 @@ namespace {
 
 // Held until the job ends. Most jobs exit without taking it apart, which would take a tenth of a large run.
 struct LatestRun {
-  Dict high_data;
-  List chunks;
+  HighData high;
+  std::unique_ptr<Graph> graph;
 };
 
 void sync_modules(Context& context, const Value& kinds) {
@@ -193,10 +193,11 @@ std::unique_ptr<Graph> Session::compile(HighData& high) {
 }
 
 Value Session::run(HighData& high, std::optional<std::string> only_id) {
-  const std::unique_ptr<Graph> graph = compile(high);
+  std::unique_ptr<Graph> graph = compile(high);
   if (!graph) return failure(high.problems);
-  context_.memo.get<LatestRun>() = {std::exchange(high.states, {}), graph->ordered_chunks()};
-  return run(high, *graph, std::move(only_id));
+  Value results = run(high, *graph, std::move(only_id));
+  context_.memo.get<LatestRun>() = {std::exchange(high, {}), std::move(graph)};
+  return results;
 }
 
 Value Session::run(HighData& high, Graph& graph, std::optional<std::string> only_id) {
