@@ -32,6 +32,36 @@ Dict texts_of(const Graph& graph) {
   return texts;
 }
 
+// Nothing changes the tree during a check, so each file is looked for once.
+class SettledRoots : public FileServer {
+ public:
+  explicit SettledRoots(std::shared_ptr<FileServer> roots) : roots_(std::move(roots)) {}
+
+  Strings environments() override { return roots_->environments(); }
+  Listing list(std::string_view saltenv, std::string_view folder) override { return roots_->list(saltenv, folder); }
+  std::optional<std::string> find(std::string_view saltenv, std::string_view path) override {
+    return remembered(places_, &FileServer::find, saltenv, path);
+  }
+  SourceRef read(std::string_view saltenv, std::string_view path) override {
+    return remembered(sources_, &FileServer::read, saltenv, path);
+  }
+
+ private:
+  template <typename Answer>
+  using Answers = std::map<std::pair<std::string, std::string>, Answer>;
+
+  template <typename Answer>
+  Answer remembered(Answers<Answer>& known, auto ask, std::string_view saltenv, std::string_view path) {
+    const std::pair<std::string, std::string> key(saltenv, path);
+    const auto found = known.find(key);
+    return (found != known.end() ? found : known.emplace(key, std::invoke(ask, roots_, saltenv, path)).first)->second;
+  }
+
+  std::shared_ptr<FileServer> roots_;
+  Answers<std::optional<std::string>> places_;
+  Answers<SourceRef> sources_;
+};
+
 class Surveyor {
  public:
   Surveyor(const Site& site, const std::string& minion, const Value& grains)
@@ -40,6 +70,7 @@ class Surveyor {
   Survey run(bool keeps_texts) {
     try {
       Job job(options_from(site_.minion_options), nullptr, deep_copy(grains_));
+      job.context().files = std::make_shared<SettledRoots>(job.context().files);
       if (has_pillar(job.context())) check_tree(job.context(), keeps_texts);
       job.finish();
     } catch (const Error& error) {
