@@ -27,6 +27,7 @@ namespace brine {
 namespace {
 
 constexpr double kHeartbeat = 10, kReportSeconds = 3, kFirstRetry = 1, kLongestRetry = 10;
+constexpr size_t kMostGreeting = 500;
 
 using Number = std::shared_ptr<BIGNUM>;
 Number new_number() { return {BN_new(), BN_free}; }
@@ -97,7 +98,7 @@ struct Orders {
   Requests at_start, for_job;
   std::string returned = net::pack(true);
   bool holds_returns = false;
-  size_t absent = 0, unfinished = 0, refusals = 0;
+  size_t absent = 0, greeting = 0, unfinished = 0, refusals = 0;
   bool is_awaited = false;
   std::minstd_rand chance{std::random_device()()};
 
@@ -141,7 +142,12 @@ class Minion {
     retry_.after(std::uniform_real_distribution(0.0, ceiling)(orders_.chance));
   }
 
+  // Real minions each have a processor. With more handshakes than this, ours would answer too late for all of them.
   void connect() {
+    if (orders_.greeting >= kMostGreeting)
+      return retry_.after(std::uniform_real_distribution(0.1, 1.0)(orders_.chance));
+    ++orders_.greeting;
+    is_greeting_ = true;
     try {
       const auto on_message = std::bind_front(&Minion::take, this);
       const auto on_end = [this](const std::string&) { end(); };
@@ -159,6 +165,7 @@ class Minion {
   }
 
   void end() {
+    orders_.greeting -= std::exchange(is_greeting_, false);
     connection_.reset();
     awaited_.clear();
     pulse_.stop();
@@ -177,6 +184,7 @@ class Minion {
   void take(const net::Message& message) {
     if (message.is("accepted")) {
       attempts_ = 0;
+      orders_.greeting -= std::exchange(is_greeting_, false);
       has_attended_ = false;
       pulse_.every(kHeartbeat);
       report_deadline_.after(kReportSeconds);
@@ -208,7 +216,7 @@ class Minion {
   List held_;
   int64_t last_reference_ = 0;
   int attempts_ = 0;
-  bool has_started_ = false, has_attended_ = false, is_present_ = false;
+  bool has_started_ = false, is_greeting_ = false, has_attended_ = false, is_present_ = false;
   net::Watcher retry_{[this] { connect(); }};
   net::Watcher report_deadline_{[this] { attend(); }};
   net::Watcher pulse_{[this] { connection_->send({{{"op", "ping"}}}); }};

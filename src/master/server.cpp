@@ -27,7 +27,7 @@ using Role = Caller::Role;
 
 // All that a peer may send before its key is accepted.
 constexpr net::Limits kIntroduction{.head = 0, .body = 4096};
-constexpr double kStrangerSeconds = 10;
+constexpr double kStrangerSeconds = 10, kHandshakeSeconds = 3;
 constexpr size_t kMostStrangers = 1024;
 // For a connection without a heartbeat, as brine-call's is.
 constexpr double kIdleSeconds = 900;
@@ -65,6 +65,7 @@ stock::Gateway::Voucher voucher_for(const Dict& options, const net::Key& key) {
 struct Stranger {
   net::Stream* stream = nullptr;
   std::optional<Applicant> applicant;
+  double arrived = net::now();
 };
 
 struct Ports {
@@ -117,7 +118,10 @@ class Server final : stock::Core {
   }
 
   void accept_tls(host::Descriptor socket) {
-    // The oldest makes way, so that idle connections cannot keep a real minion out.
+    // The oldest makes way, so that idle connections cannot keep a real minion out. But it first gets time for its
+    // handshake, or when a whole fleet comes at once none would ever finish.
+    if (strangers_.size() >= kMostStrangers && net::now() - strangers_.begin()->second.arrived < kHandshakeSeconds)
+      return;
     if (strangers_.size() >= kMostStrangers)
       peers_.at(strangers_.extract(strangers_.begin()).key())->connection->end("too many peers are waiting");
     const std::string address = net::peer_address(socket);
@@ -179,7 +183,7 @@ class Server final : stock::Core {
   }
 
   void enrol(uint64_t number, const net::Message& introduction) {
-    auto& [stream, applicant] = strangers_.at(number);
+    auto& [stream, applicant, arrived] = strangers_.at(number);
     if (applicant) throw net::BrokenConnection("it spoke before its key was accepted");
     applicant.emplace(introduction.body, stream->peer_key());
     decide(number);

@@ -1,5 +1,7 @@
 """Keys, and what a peer cannot do."""
 
+import contextlib
+import resource
 import socket
 import struct
 import subprocess
@@ -191,3 +193,14 @@ def test_local_users_need_publisher_acl(fleet):
     assert is_denied("nobody", "a", "test.ping,file.touch", f",{fleet.out}/f")
     assert is_denied("daemon", "a", "test.ping")
     assert is_denied("root", "a", "cmd.run", "true")
+
+
+def test_a_crowd_does_not_push_out_a_handshake_that_has_just_begun(fleet):
+    fleet.start()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    first = RawMinion(fleet, None)
+    with contextlib.ExitStack() as crowd:
+        for _ in range(1100):
+            crowd.enter_context(socket.create_connection(("127.0.0.1", 4506))).send(b"\x16")
+        first.send(None, b"web")
+        assert first.receive()[0]["op"] == "accepted"
