@@ -169,7 +169,7 @@ CASES: dict[str, tuple[Case, int]] = {
         on_list("all | sort(attribute='s') | groupby('s') ~ all | map(attribute='n') | list | unique"),
         100_000,
     ),
-    "`yaml` and `json` of {}, and back": (on_list("(all | yaml | load_yaml) + (all | json | load_json)"), 10_000),
+    "`yaml` and `json` of {}, and back": (on_list("((all | yaml) ~ '') | load_yaml + all | json | load_json"), 10_000),
     **{
         f"`--out={name}` of {{}} rows": (outputter(name), 20_000)
         for name in ("nested", "json", "yaml", "pprint", "table", "txt")
