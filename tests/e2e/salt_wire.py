@@ -172,8 +172,14 @@ class StockMaster:
     def serve(self):
         while self.is_running:
             with contextlib.suppress(zmq.Again):
-                message = unpack(self.requests.recv())
-                load = message["load"] if message["enc"] == "clear" else unseal(self.session, message["load"])
+                packed = self.requests.recv_multipart()[0]
+                try:
+                    message = unpack(packed)
+                    load = message["load"] if message["enc"] == "clear" else unseal(self.session, message["load"])
+                except (ValueError, TypeError, KeyError):
+                    # Now and then ZeroMQ finds a message of its oldest format in the random bytes of a TLS greeting.
+                    self.requests.send(msgpack.packb("bad load"))
+                    continue
                 self.loads.append(load)
                 self.requests.send(msgpack.packb(self.reply_to(load)))
 
