@@ -17,6 +17,8 @@ std::optional<Location> place_in(std::string_view text) {
 
 }  // namespace
 
+bool tells_of_a_lack(std::string_view message) { return contains(message, "Brine does not"); }
+
 // Each logged error is also among the problems or the outcomes, unless the site's own code has only remarked on it.
 Findings::Findings()
     : diversion_([this](log::Level level, std::string_view message) {
@@ -39,7 +41,7 @@ const std::string* Findings::doubt_of(std::string_view text) const {
 void Findings::add(const Rule& rule, Severity severity, std::string text) {
   const std::string own_place = locate_ ? describe(locate_()) : "";
   if (!own_place.empty() && !place_in(text)) text = fmt::format("{}\n{}", trim_right(text), own_place);
-  const bool is_lacking = contains(text, "Brine does not support");
+  const bool is_lacking = tells_of_a_lack(text);
   const bool is_certain = is_lacking || !rule.depends_on_data || contains(text, "Jinja syntax error");
   if (const std::string* guess = severity == Severity::Error && !is_certain ? doubt_of(text + own_place) : nullptr) {
     severity = Severity::Warning;

@@ -32,6 +32,9 @@ inline constexpr Rule kRules[] = {kConfig,   kPillar,   kRender, kStructure, kRe
 
 enum class Severity { Error, Warning };
 
+// Whether the message is that of a Fault::Unsupported. Faults come from logs and outcomes, which keep only the text.
+bool tells_of_a_lack(std::string_view message);
+
 // While one lives, each warning that is logged becomes a finding.
 class Findings {
  public:

@@ -23,7 +23,8 @@ Value url_of(const Value& item) {
 }
 
 std::string contents_of(const file::Body& body, const std::string& path) {
-  return body.text().value_or("binary, sha256 " + host::file_digest(path, "sha256") + '\n');
+  std::optional<std::string> text = body.text();
+  return text ? std::move(*text) : "binary, sha256 " + host::file_digest(path, "sha256") + '\n';
 }
 
 class StateCheck {
@@ -46,7 +47,7 @@ class StateCheck {
     if (!record) return;  // A module's mod_watch.
     try {
       Dict arguments = own_arguments(low_, record->signature());
-      const Args args = record->signature().bind_by_name(arguments);
+      record->signature().bind_by_name(arguments);  // For the arguments that it refuses.
       if (!has_sources(arguments) || contains(repr(arguments), "__slot__:")) return;
       begin(kContents);
       writes_whole_files() ? preview(*record, std::move(arguments)) : render_sources(arguments);
@@ -67,8 +68,7 @@ class StateCheck {
                             low_.get("replace").is_false() || low_.get("create").is_false();
     if (is_guarded) text += "\nThe state has a condition, and so may not come to this.";
     begin(rule, argument);
-    findings_.add(is_guarded && !contains(text, "Brine does not") ? Severity::Warning : Severity::Error,
-                  std::move(text));
+    findings_.add(is_guarded && !tells_of_a_lack(text) ? Severity::Warning : Severity::Error, std::move(text));
   }
 
   bool exists(const Value& source) const {
@@ -123,7 +123,7 @@ class StateCheck {
     const Outcome outcome = record.def.plan(context_, args).preview();
     if (outcome.result == false) return report(kContents, join(to_strings(outcome.comment), "\n"), outcome.argument);
     if (!files_) return;
-    for (const auto& [path, what] : forecast.take_staged()) {
+    for (const auto& [path, what] : forecast.staged_paths()) {
       if (what.kind == host::Foreseen::Kind::File) files_->set(path, Value::bytes(what.data));
       if (what.kind == host::Foreseen::Kind::Copy)
         files_->set(path, Value::bytes(contents_of(file::Body::of_file(what.data), what.data)));

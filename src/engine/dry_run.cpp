@@ -7,7 +7,8 @@
 namespace brine {
 namespace {
 
-// The tree and the pillar are not the machine's to provide.
+// By its wording, as that is all that a Python state or another program gives. The tree and the pillar are not the
+// machine's to provide.
 bool is_about_something_missing(std::string_view complaint) {
   return Regex("(?i)not (be )?found|not exist|not present|not available|not installed|No such|unable to open")
              .search(complaint) &&
@@ -33,7 +34,7 @@ std::optional<std::string> DryRun::provider_of(const std::string& complaint) con
 }
 
 void DryRun::review(const Dict& low, Outcome& outcome, bool is_for_real) {
-  is_for_real && !outcome.result ? files_.commit() : void(files_.take_staged());
+  is_for_real && !outcome.result ? forecast_.commit() : forecast_.discard();
   const std::string comment = str(outcome.comment);
   const bool is_in_doubt = outcome.result == false && low.get("state") != "test" && is_about_something_missing(comment);
   if (const std::optional<std::string> provider = is_in_doubt ? provider_of(comment) : std::nullopt) {

@@ -15,7 +15,7 @@ class DryRun {
  private:
   std::optional<std::string> provider_of(const std::string& complaint) const;
 
-  host::Forecast files_;
+  host::Forecast forecast_;
   Dict names_;                              // IDs of states, by the user or group that each would add.
   std::optional<std::string> last_opaque_;  // The ID of a state whose effects cannot be foreseen.
 };

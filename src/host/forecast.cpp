@@ -41,7 +41,14 @@ Forecast::~Forecast() { innermost = outer_; }
 Forecast* Forecast::active() { return innermost; }
 
 void Forecast::commit() {
-  for (auto& [path, what] : take_staged()) add(path::normalize(path), std::move(what));
+  for (auto& [path, what] : staged_) add(path::normalize(path), std::move(what));
+  for (auto& [key, record] : staged_records_) records_[key] = std::move(record);
+  discard();
+}
+
+void Forecast::discard() {
+  staged_.clear();
+  staged_records_.clear();
 }
 
 void Forecast::add(const std::string& path, Foreseen what) {
@@ -76,6 +83,11 @@ const Foreseen* Forecast::find(std::string& path, bool follows_link, int depth) 
     if (what.kind != Folder || what.hides_old_contents) return &nothing;
   }
   return nullptr;
+}
+
+const Value* Forecast::find(Subject subject, const std::string& name) const {
+  const auto found = records_.find({subject, name});
+  return found == records_.end() ? nullptr : &found->second;
 }
 
 const Foreseen* only_foreseen(std::string path) {

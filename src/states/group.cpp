@@ -3,6 +3,7 @@
 
 #include "func/registry.h"
 #include "host/accounts.h"
+#include "host/forecast.h"
 #include "modules/arguments.h"
 #include "value/order.h"
 
@@ -10,6 +11,8 @@ namespace brine {
 namespace {
 
 Dict group_info(Context& context, const Args& args) {
+  if (const Value* group = host::foreseen(host::Subject::Group, args.text("name")))
+    return group->is_dict() ? group->as_dict() : Dict();
   return context.call("group.info", {args.text("name")}, args.flag("local") ? Dict{{"root", "/"}} : Dict()).as_dict();
 }
 
@@ -39,6 +42,15 @@ Dict differences(const Args& args, const Dict& group) {
   if (const List users = select_users(args["addusers"], members, false); !users.empty()) changes.set("addusers", users);
   if (const List users = select_users(args["delusers"], members, true); !users.empty()) changes.set("delusers", users);
   return changes;
+}
+
+void foresee_group(const Args& args, const Dict& group) {
+  std::set<std::string> members = names_in(args["members"].is_none() ? group.get("members") : args["members"]);
+  members.merge(names_in(args["addusers"]));
+  for (const std::string& user : names_in(args["delusers"])) members.erase(user);
+  host::foresee(host::Subject::Group, args.text("name"),
+                Dict{{"gid", args.flag("gid") ? Value(args.integer("gid")) : group.get("gid")},
+                     {"members", Value::list_of(members)}});
 }
 
 // Returns what still differs afterwards.
@@ -79,6 +91,7 @@ Plan plan_present(Context& context, const Args& args) {
     return failed("Error. Same user(s) can not be added and deleted simultaneously").blame("delusers");
   }
   const Dict group = group_info(context, args);
+  foresee_group(args, group);
   if (group.empty()) return {would("Group {} set to be added", args["name"]), [&] { return create(context, args); }};
   const Dict wanted = differences(args, group);
   if (wanted.empty()) return ok("Group {} is present and up to date", args["name"]);
@@ -94,6 +107,7 @@ Plan plan_present(Context& context, const Args& args) {
 Plan plan_absent(Context& context, const Args& args) {
   if (group_info(context, args).empty()) return ok("Group not present");
   const std::string name = args.text("name");
+  host::foresee(host::Subject::Group, name, {});
   return {would("Group {} is set for removal", name), [&context, &args, name]() -> Outcome {
             if (!context.call("group.delete", {name}, {{"local", args["local"]}}).truthy())
               return failed("Failed to remove group {}", name);

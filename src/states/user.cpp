@@ -9,8 +9,10 @@
 #include "func/registry.h"
 #include "host/accounts.h"
 #include "host/files.h"
+#include "host/forecast.h"
 #include "host/password.h"
 #include "modules/arguments.h"
+#include "states/user_forecast.h"
 #include "value/order.h"
 
 namespace brine {
@@ -239,7 +241,7 @@ std::optional<Outcome> refuse_id_change(const Args& args, const Dict& user, cons
   std::string reasons;
   const char* at_fault = nullptr;
   for (const char* id : {"uid", "gid"}) {
-    if (!wanted.contains(id) || args.flag(fmt::format("allow_{}_change", id))) continue;
+    if (!wanted.contains(id) || !user.contains(id) || args.flag(fmt::format("allow_{}_change", id))) continue;
     reasons += fmt::format(
         "\n- Changing {0} ({1} -> {2}) not permitted, set allow_{0}_change to True to force this change. "
         "Note that this will not change file ownership.",
@@ -256,17 +258,20 @@ Plan plan_present(Context& context, const Args& args) {
       return failed("Unsupported char ',' in {}", args[field]).blame(field);
   }
   const Account account(context, args);
-  const Dict user = user_info(context, args);
-  const Dict wanted = user.empty() ? Dict() : account.differences(user);
+  const ForeseenUser earlier(args);
+  const Dict user = earlier.is_deleted() ? Dict() : user_info(context, args);
+  const bool exists = !user.empty() || earlier.exists();
+  const Dict wanted = earlier.still_to_do(user.empty() ? Dict() : account.differences(user));
   if (std::optional<Outcome> refusal = refuse_id_change(args, user, wanted)) return std::move(*refusal);
   // In a dry run, an earlier state may be the one that would create these.
-  const std::string pending = join(account.missing_groups(), ",");
-  if (!user.empty() && wanted.empty() && pending.empty()) return account.up_to_date();
+  const std::string pending = earlier.has_its_groups() ? "" : join(account.missing_groups(), ",");
+  if (exists && wanted.empty() && pending.empty()) return account.up_to_date();
+  earlier.foresee(/*is_new=*/!exists);
 
   std::string comment = "The following user attributes are set to be changed:\n";
   for (const auto& [key, value] : wanted) comment += fmt::format("{}: {}\n", key, value);
   if (!pending.empty()) comment += fmt::format("groups (pending creation): {}\n", pending);
-  if (user.empty()) {
+  if (!exists) {
     comment = fmt::format("User {} set to be added{}", args["name"],
                           pending.empty() ? "" : " (pending groups: " + pending + ")");
   }
@@ -278,8 +283,10 @@ Plan plan_present(Context& context, const Args& args) {
 
 Plan plan_absent(Context& context, const Args& args) {
   const std::string name = args.text("name");
+  const Value* foreseen = host::foreseen(host::Subject::User, name);
   const Dict user = user_info(context, args);
-  if (user.empty()) return ok("User {} is not present", name);
+  if (foreseen ? foreseen->is_none() : user.empty()) return ok("User {} is not present", name);
+  host::foresee(host::Subject::User, name, {});
   return {
       would("User {} set for removal", name), [&context, &args, name, user]() -> Outcome {
         if (!context.call("user.delete", {name, args["purge"], args["force"]}, {{"local", args["local"]}}).truthy()) {

@@ -73,3 +73,26 @@ def test_a_path_that_is_not_there_yet_is_new_to_each_state_that_would_change_it(
     """
     changes = [result["changes"] for result in site.apply(sls, test=True).values()]
     assert changes == [{"newfile": file}, {"newfile": file}, {}, {folder: {"directory": "new"}}]
+
+
+def test_users_and_groups_are_previewed_as_the_real_run_finds_them(site):
+    sls = """
+    group: {group.present: [name: riggers, gid: 4711]}
+    group-again: {group.present: [name: riggers, gid: 4711]}
+    user: {user.present: [name: rigger, shell: /bin/sh, groups: [riggers], password: '!x']}
+    user-again: {user.present: [name: rigger, shell: /bin/sh, groups: [riggers], password: '!x']}
+    user-bare: {user.present: [name: rigger]}
+    other-shell: {user.present: [name: rigger, shell: /bin/bash]}
+    member: {group.present: [name: riggers, addusers: [daemon]]}
+    member-again: {group.present: [name: riggers, addusers: [daemon]]}
+    old-user: {user.present: [name: daemon, fullname: Other, createhome: false]}
+    old-user-again: {user.present: [name: daemon, fullname: Other, createhome: false]}
+    old-user-back: {user.present: [name: daemon, fullname: daemon, createhome: false]}
+    no-user: {user.absent: [name: rigger, purge: true]}
+    no-user-again: {user.absent: [name: rigger]}
+    no-group: {group.absent: [name: riggers]}
+    no-group-again: {group.absent: [name: riggers]}
+    """
+    preview = site.apply(sls, test=True)
+    assert preview["other-shell"]["comment"].endswith("changed:\nshell: /bin/bash\n")
+    assert outcomes(preview) == {name: None if real["changes"] else True for name, real in site.apply(sls).items()}

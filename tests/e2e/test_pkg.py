@@ -94,6 +94,26 @@ def test_what_counts_as_installed(site):
     )
 
 
+def test_a_dry_run_knows_the_packages_of_earlier_states(site):
+    sls = """
+        old: {pkg.installed: [name: demo-extra, version: '1.0']}
+        any: {pkg.installed: [name: demo-extra]}
+        newest: {pkg.latest: [name: demo-extra]}
+        newest-again: {pkg.latest: [name: demo-extra]}
+        pinned: {pkg.installed: [name: demo-extra, version: '1.1']}
+        removed: {pkg.removed: [name: demo-extra]}
+        removed-again: {pkg.removed: [name: demo-extra]}
+        purged: {pkg.purged: [name: demo-extra]}
+        purged-again: {pkg.purged: [name: demo-extra]}
+        back: {pkg.latest: [name: demo-extra]}
+    """
+    preview = site.apply(sls, test=True)
+    assert preview["newest"]["changes"] == {"demo-extra": {"old": "1.0", "new": "1.1"}}
+    assert {name: result["result"] for name, result in preview.items()} == {
+        name: None if real["changes"] else True for name, real in site.apply(sls).items()
+    }
+
+
 def test_an_unquoted_version_keeps_its_zero(site):
     site.apply("demo-app: {pkg.installed: [version: 1.10]}")
     assert query("demo-app") == "1.10"

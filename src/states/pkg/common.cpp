@@ -1,9 +1,25 @@
 #include "states/pkg/common.h"
 
+#include <algorithm>
+
+#include "host/forecast.h"
 #include "modules/arguments.h"
 #include "value/order.h"
 
 namespace brine::pkg {
+namespace {
+
+Strings versions_on_machine(Context& context, const std::string& name) {
+  const Value versions = context.call("pkg.version", {name}, {{"versions_as_list", true}});
+  if (!versions.is_dict()) return to_strings(versions);
+  Strings of_all_matches;
+  for (const Dict::Entry& match : versions.as_dict()) {
+    for (std::string& version : to_strings(match.value)) of_all_matches.push_back(std::move(version));
+  }
+  return of_all_matches;
+}
+
+}  // namespace
 
 Targets wanted_targets(Context& context, const Args& args) {
   Targets targets = named_targets(context, args);
@@ -31,13 +47,12 @@ Strings names_of(const Targets& targets) {
 Strings sorted_names(const Dict& packages) { return to_strings(sorted(packages.keys())); }
 
 Strings versions_installed(Context& context, const std::string& name) {
-  const Value versions = context.call("pkg.version", {name}, {{"versions_as_list", true}});
-  if (!versions.is_dict()) return to_strings(versions);
-  Strings of_all_matches;
-  for (const Dict::Entry& match : versions.as_dict()) {
-    for (std::string& version : to_strings(match.value)) of_all_matches.push_back(std::move(version));
-  }
-  return of_all_matches;
+  const Value* foreseen = host::foreseen(host::Subject::Package, name);
+  return foreseen ? to_strings(*foreseen) : versions_on_machine(context, name);
+}
+
+void foresee_versions(const Dict& versions) {
+  for (const auto& [name, version] : versions) host::foresee(host::Subject::Package, str(name), List{version});
 }
 
 Dict held_packages(Context& context) {
@@ -62,7 +77,15 @@ Dict newer_versions(Context& context, const Strings& names, Dict options, bool r
   if (names.empty()) return {};
   options.set("refresh", refresh);
   const Value versions = context.call("pkg.latest_version", List(names.begin(), names.end()), std::move(options));
-  return versions.is_dict() ? versions.as_dict() : Dict{{names[0], versions}};
+  Dict newer = versions.is_dict() ? versions.as_dict() : Dict{{names[0], versions}};
+  for (const std::string& name : names) {
+    const Value* foreseen = host::foreseen(host::Subject::Package, name);
+    if (!foreseen) continue;
+    const Strings present = versions_on_machine(context, name);
+    const std::string newest = newer.get(name).truthy() ? str(newer.get(name)) : present.empty() ? "" : present.back();
+    newer.set(name, std::ranges::count(to_strings(*foreseen), newest) > 0 ? "" : newest);
+  }
+  return newer;
 }
 
 Outcome change_packages(Context& context, std::string_view function, Dict keywords) {

@@ -27,8 +27,10 @@ List as_items(const Targets& targets);
 inline bool lists_no_packages(const Args& args) { return args["pkgs"].is_list() && !args.flag("pkgs"); }
 Strings names_of(const Targets& targets);
 Strings sorted_names(const Dict& packages);
-// Some package managers keep several.
+// Some package managers keep several. In a dry run, those that the earlier states would have left.
 Strings versions_installed(Context& context, const std::string& name);
+// Tells the later states of a dry run the version of each package that this one would install.
+void foresee_versions(const Dict& versions);
 // The names of the held packages, as keys.
 Dict held_packages(Context& context);
 

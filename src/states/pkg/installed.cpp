@@ -11,6 +11,9 @@
 namespace brine::pkg {
 namespace {
 
+// For a package that the lists do not have yet. It is older than any that a later state could ask for.
+constexpr const char* kUnknownVersion = "0~";
+
 // The wanted packages, sorted by what they need.
 struct Work {
   Targets install, reinstall, satisfied;
@@ -99,12 +102,14 @@ Strings descriptions(const Targets& targets) {
   return texts;
 }
 
+bool is_range(const Target& target) { return target.version.find_first_of("<>!") != std::string::npos; }
+
 // The versions that a real run would install, where the package lists tell. A range is left open, as in Salt.
 Dict expected_versions(Context& context, const Args& args, const Work& work) {
   Strings unpinned;
   Targets pinned;
   for (const Target& target : work.install) {
-    if (!target.source.empty() || target.version.find_first_of("<>!") != std::string::npos) continue;
+    if (!target.source.empty() || is_range(target)) continue;
     if (target.version.empty()) {
       unpinned.push_back(target.name);
     } else {
@@ -136,6 +141,12 @@ Dict expected_versions(Context& context, const Args& args, const Work& work) {
 
 Outcome preview(Context& context, const Args& args, const Work& work) {
   const Dict expected = expected_versions(context, args, work);
+  for (const Target& target : work.install) {
+    const Value version = expected.get(target.name);
+
+    const bool is_pinned = !target.version.empty() && !is_range(target);
+    foresee_versions({{target.name, version.truthy() ? version : is_pinned ? target.version : kUnknownVersion}});
+  }
   Dict changes;
   Strings lines;
   const auto announce = [&](const Strings& names, std::string_view what) {

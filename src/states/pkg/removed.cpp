@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "host/forecast.h"
 #include "modules/arguments.h"
 #include "states/pkg/common.h"
 
@@ -24,7 +25,8 @@ Survey survey(Context& context, const Args& args, const Targets& targets, Remova
     if (is_glob(target.name)) log::warning("'{}' is taken as a package's name, not as a pattern", target.name);
     const Strings installed = is_glob(target.name) ? Strings() : versions_installed(context, target.name);
     found.compared_versions |= !installed.empty() && !target.version.empty();
-    const bool is_present = leftovers.as_dict().contains(target.name) ||
+    const Value* foreseen = removal == Removal::Purge ? host::foreseen(host::Subject::Package, target.name) : nullptr;
+    const bool is_present = (foreseen ? *foreseen == Value(List()) : leftovers.as_dict().contains(target.name)) ||
                             std::any_of(installed.begin(), installed.end(), [&](const std::string& version) {
                               return meets(context, version, target.version, rules);
                             });
@@ -46,7 +48,11 @@ Plan plan_removal(Context& context, const Args& args, Removal removal) {
   }
   const std::string names = join(before.present, ", ");
   Dict predicted;
-  for (const std::string& name : before.present) predicted.set(name, Dict{{"new", verb + "d"}, {"old", ""}});
+  for (const std::string& name : before.present) {
+    predicted.set(name, Dict{{"new", verb + "d"}, {"old", ""}});
+    // One that is only removed has no version, but leaves something to purge.
+    host::foresee(host::Subject::Package, name, removal == Removal::Purge ? Value() : Value(List()));
+  }
   return {would("The following packages will be {}d: {}.", verb, names).with_changes(predicted), [=, &context, &args] {
             Dict keywords = given_keywords(args, kInstallOptions);
             Targets present = targets;

@@ -17,6 +17,7 @@ struct Survey {
 };
 
 Dict predicted_changes(Context& context, const Dict& new_versions) {
+  foresee_versions(new_versions);
   Dict changes;
   for (const auto& [name, version] : new_versions) {
     changes.set(name, Dict{{"new", version}, {"old", join(versions_installed(context, str(name)), ",")}});
