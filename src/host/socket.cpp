@@ -4,6 +4,7 @@
 
 #include "host/addresses.h"
 #include "host/descriptor.h"
+#include "host/files.h"
 
 namespace brine::host {
 namespace {
@@ -21,6 +22,12 @@ Descriptor connect_to(const std::string& host, const std::string& port, int time
 }
 
 }  // namespace
+
+std::pair<Descriptor, Descriptor> socket_pair(int type) {
+  int ends[2] = {};
+  check(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends), "socketpair");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
 
 void send_over_tcp(const std::string& host, const std::string& port, std::string_view bytes, int timeout_seconds) {
   const std::string peer = host + ':' + port;

@@ -11,18 +11,13 @@
 
 #include "base/log.h"
 #include "host/files.h"
+#include "host/socket.h"
 #include "minion/process.h"
 #include "net/message.h"
 #include "python/interpreter.h"
 
 namespace brine::master {
 namespace {
-
-std::pair<host::Descriptor, host::Descriptor> socket_pair(int kind) {
-  std::array<int, 2> ends{};
-  host::check(socketpair(AF_UNIX, kind | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-  return {host::Descriptor(ends[0]), host::Descriptor(ends[1])};
-}
 
 // The request for a worker: one byte, and its socket.
 struct Order {
@@ -53,7 +48,7 @@ Nursery::Nursery(const Dict& options) : packed_options_(net::pack(options)) {}
 
 // It gets the options as its standard input, and the control socket as its standard output.
 void Nursery::start() {
-  auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  auto [ours, theirs] = host::socket_pair(SOCK_SEQPACKET);
   const host::Descriptor options(host::check(memfd_create("options", MFD_CLOEXEC), "memfd_create"));
   host::write_fully(options, packed_options_, "memfd");
   lseek(options.get(), 0, SEEK_SET);
@@ -70,7 +65,7 @@ void Nursery::start() {
 }
 
 host::Descriptor Nursery::new_worker(bool starts_python) {
-  auto [ours, theirs] = socket_pair(SOCK_STREAM | SOCK_NONBLOCK);
+  auto [ours, theirs] = host::socket_pair(SOCK_STREAM | SOCK_NONBLOCK);
   if (control_ && send_order(control_, theirs, starts_python)) return std::move(ours);
   start();  // For the first time, or it has been killed.
   if (!send_order(control_, theirs, starts_python)) fail_errno(kWorkerName);

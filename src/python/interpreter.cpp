@@ -18,6 +18,7 @@
 #include "host/descendants.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/socket.h"
 
 namespace brine::python {
 namespace {
@@ -75,14 +76,13 @@ std::string package_folder() {
 }
 
 Interpreter::Interpreter(const std::string& executable) : owner_(getpid()) {
-  std::array<int, 2> ends{};
-  host::check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-  socket_ = host::Descriptor(ends[0]);
+  auto [near, far] = host::socket_pair(SOCK_STREAM);
+  socket_ = std::move(near);
   // Both are moved clear of the numbers that they are about to be given.
   const auto raised = [](const host::Descriptor& low) {
     return host::Descriptor(host::check(fcntl(low.get(), F_DUPFD_CLOEXEC, kLastWordsNumber + 1), "fcntl"));
   };
-  const host::Descriptor theirs = raised(host::Descriptor(ends[1]));
+  const host::Descriptor theirs = raised(far);
   last_words_ = raised(host::Descriptor(memfd_create("python-stack", MFD_CLOEXEC)));
 
   posix_spawn_file_actions_t actions;
