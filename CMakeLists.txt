@@ -62,6 +62,10 @@ brine_library(minion brine_stock brine_states brine_plugins brine_runners brine_
 brine_library(master brine_minion)
 brine_library(check brine_minion)
 brine_library(cli brine_check brine_master brine_output)
+# These spend their time in system calls and in the layers below. Smaller code there means fewer pages in memory.
+foreach(name grains modules states plugins runners minion cli)
+  target_compile_options(brine_${name} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS BRINE_VERSION="${PROJECT_VERSION}")
 
 # One program, which tells from its name what to do.

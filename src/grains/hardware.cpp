@@ -1,4 +1,8 @@
 // Grains about the hardware, real or virtual.
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/regex.h"
@@ -111,8 +115,21 @@ Dict raid(Machine&) {
   return {{"mdadm", Value::list_of(arrays)}};
 }
 
+// LVM is installed on many machines that do not use it, and takes longer to say so than all other grains together.
+bool may_have_volumes() {
+  return std::ranges::any_of(host::glob("/sys/class/block/*"), [](const std::string& entry) {
+    const std::string name = path::basename(entry);
+    if (name.starts_with("dm-")) return true;
+    const host::Descriptor device(open(("/dev/" + replace_all(name, "!", "/")).c_str(), O_NONBLOCK | O_CLOEXEC));
+    std::array<char, 2048> sectors{};  // A physical volume has its label in one of the first four.
+    return device && read(device.get(), sectors.data(), sectors.size()) > 0 &&
+           contains(std::string_view(sectors.data(), sectors.size()), "LABELONE");
+  });
+}
+
 Dict volumes(Machine&) {
   if (!host::which("lvm")) return {};
+  if (!may_have_volumes()) return {{"lvm", Dict()}};
   // Closing down asynchronous I/O would take most of its time.
   const auto list = [](const std::string& columns) {
     return output_of({"lvm", "vgs", "--config", "global/use_aio=0", "--noheadings", "-o", columns}).value_or("");

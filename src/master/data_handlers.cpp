@@ -98,12 +98,14 @@ bool may_read(Services& services, const Caller& caller, const MineEntry& entry) 
 
 // Packed data, by name and then by minion.
 void mine_get(Services& services, const Request& request) {
-  const Strings minions = services.roster.select(safe_target(request.caller(), Target::in(request.head))).minions;
+  const Target target = safe_target(request.caller(), Target::in(request.head));
+  services.roster.matches(request.caller().name, target);  // So that a fault in it shows even if the mine is empty.
   Dict found;
   for (const std::string& name : request.texts("names")) {
     for (const MineEntry& entry :
          found.contains(name) ? std::vector<MineEntry>() : services.store->mine(std::nullopt, name)) {
-      if (std::ranges::binary_search(minions, entry.minion) && may_read(services, request.caller(), entry)) {
+      if (services.roster.find(entry.minion) && services.roster.matches(entry.minion, target) &&
+          may_read(services, request.caller(), entry)) {
         found.ensure(name, Dict()).as_dict().set(entry.minion, Value::bytes(entry.packed));
       }
     }

@@ -22,15 +22,29 @@ using Digester = std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)>;
 
 const unsigned char* bytes_of(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
 
-// Null if the text is no RSA key of that kind. One that needs a passphrase counts as none.
-EVP_PKEY* from_pem(std::string_view pem, int kind) {
-  EVP_PKEY* key = nullptr;
-  const std::unique_ptr<OSSL_DECODER_CTX, void (*)(OSSL_DECODER_CTX*)> decoder(
-      OSSL_DECODER_CTX_new_for_pkey(&key, "PEM", nullptr, "RSA", kind, nullptr, nullptr), OSSL_DECODER_CTX_free);
-  const unsigned char* bytes = bytes_of(pem);
-  size_t size = pem.size();
-  if (!OSSL_DECODER_from_data(decoder.get(), &bytes, &size)) ERR_clear_error();
-  return key;
+// Making a decoder takes far longer than using one, and a master reads a key for each connection.
+class Decoder {
+ public:
+  explicit Decoder(int kind)
+      : context_(OSSL_DECODER_CTX_new_for_pkey(&key_, "PEM", nullptr, "RSA", kind, nullptr, nullptr),
+                 OSSL_DECODER_CTX_free) {}
+
+  // Null if the text is no RSA key of its kind. One that needs a passphrase counts as none.
+  EVP_PKEY* read(std::string_view pem) {
+    const unsigned char* bytes = bytes_of(pem);
+    size_t size = pem.size();
+    if (!OSSL_DECODER_from_data(context_.get(), &bytes, &size)) ERR_clear_error();
+    return std::exchange(key_, nullptr);
+  }
+
+ private:
+  EVP_PKEY* key_ = nullptr;
+  std::unique_ptr<OSSL_DECODER_CTX, void (*)(OSSL_DECODER_CTX*)> context_;
+};
+
+EVP_PKEY* public_key_in(std::string_view pem) {
+  static Decoder& decoder = *new Decoder(EVP_PKEY_PUBLIC_KEY);  // Never freed, as OpenSSL may shut down first.
+  return decoder.read(pem);
 }
 
 std::string to_pem(const Key& key, int kind, const char* structure) {
@@ -71,18 +85,18 @@ Key Key::load_or_create(const std::string& folder, const std::string& name, int6
 }
 
 Key Key::load_private(const std::string& path) {
-  Key key(from_pem(host::read_file(path), EVP_PKEY_KEYPAIR));
+  Key key(Decoder(EVP_PKEY_KEYPAIR).read(host::read_file(path)));
   if (!key.get()) fail(Fault::Config, "{} is not an RSA private key, or it needs a passphrase", path);
   return key;
 }
 
 Key Key::load_public(const std::string& path) {
-  Key key(from_pem(host::read_file(path), EVP_PKEY_PUBLIC_KEY));
+  Key key(public_key_in(host::read_file(path)));
   if (!key.get()) fail(Fault::Config, "{} is not an RSA public key", path);
   return key;
 }
 
-Key Key::of_peer(std::string_view pem) { return of_peer(from_pem(pem, EVP_PKEY_PUBLIC_KEY)); }
+Key Key::of_peer(std::string_view pem) { return of_peer(public_key_in(pem)); }
 
 Key Key::of_peer(EVP_PKEY* owned) {
   Key key(owned);
@@ -119,7 +133,7 @@ bool Key::has_signed(const Key& other, std::string_view signature) const {
 }
 
 bool Key::is(std::string_view public_pem) const {
-  const Key other(from_pem(public_pem, EVP_PKEY_PUBLIC_KEY));
+  const Key other(public_key_in(public_pem));
   return other.get() && EVP_PKEY_eq(get(), other.get()) == 1;
 }
 

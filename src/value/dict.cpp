@@ -8,6 +8,10 @@ namespace {
 
 constexpr size_t kMostUnindexed = 8;
 
+uint64_t bit_for(std::string_view key) {
+  return uint64_t{1} << (key.empty() ? 0 : (key.size() * 11 + key.front() * 5 + key.back()) % 64);
+}
+
 class WholeSupplier : public Dict::Supplier {
  public:
   explicit WholeSupplier(std::function<Dict()> compute) : compute_(std::move(compute)) {}
@@ -40,6 +44,7 @@ Dict Dict::deferred(std::function<Dict()> compute) { return Dict(std::make_share
 Dict::Entry* Dict::find_held(Key key) const {
   const bool is_text = !key.value_ || key.value_->is_str();
   const std::string_view text = key.value_ && is_text ? key.value_->as_str() : key.text_;
+  if (is_text && !(text_keys_ & bit_for(text))) return nullptr;
   const auto matches = [&](const Entry& entry) { return is_text ? entry.key == text : entry.key == *key.value_; };
   if (index_.empty()) {
     for (Entry& entry : entries_) {
@@ -116,10 +121,12 @@ void Dict::supply_all() const {
   for (const auto& [key, value] : entries_) whole.set(key, value);
   entries_ = std::move(whole.entries());
   index_ = std::move(whole.index_);
+  text_keys_ = whole.text_keys_;
   supplier_.reset();
 }
 
 Dict::Entry& Dict::append(Value key, Value value) const {
+  if (key.is_str()) text_keys_ |= bit_for(key.as_str());
   entries_.push_back({std::move(key), std::move(value)});
   if (entries_.size() * 2 > index_.size()) {
     rebuild_index();

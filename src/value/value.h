@@ -255,6 +255,7 @@ class Dict {
   mutable std::vector<Entry> entries_;
   mutable std::vector<uint32_t> index_;  // Open addressing, holding position + 1. Empty for small dicts.
   mutable std::shared_ptr<Supplier> supplier_;
+  mutable uint64_t text_keys_ = 0;  // A Bloom filter. Most lookups are for an argument that was not given.
   bool ordered_ = false;
 };
 

@@ -30,6 +30,7 @@ def test_physical_volumes_and_groups(site, disks):
     assert site.converge("lvm.pv_present", first, metadatasize="1m")[1]["changes"] == {"created": True}
     _, applied = site.converge("lvm.vg_present", "data", devices=first, physicalextentsize="2m")
     assert applied["changes"]["created"]["data"]["Physical Extent Size (kB)"] == "2048"
+    assert site.call("grains.get", "lvm")["data"] == []
     assert f"pv {second} is not present" in site.state("lvm.vg_present", "data", devices=disks)["comment"]
 
     assert site.call("lvm.pvcreate", [first, second]) is True
