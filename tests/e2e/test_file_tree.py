@@ -84,6 +84,17 @@ def test_recurse_cleans_and_replaces(site):
     assert (site.out / "was-folder").read_text() == "hi"
 
 
+def test_recurse_finds_each_kind_of_drift_in_a_large_tree(site):
+    for number in range(300):
+        site.write(f"salt/tree/{number:03}", "same")
+    arguments = {"source": "salt://tree", "file_mode": "644"}
+    site.state("file.recurse", site.out, **arguments)
+    shell(site.out, "printf SAME >new; touch -r 290 new; mv new 290; chmod 600 010; rm 150 299; mkfifo 299")
+    result = site.state("file.recurse", site.out, **arguments)
+    assert sorted(result["changes"]) == [f"{site.out}/{name}" for name in ("010", "150", "290")]
+    assert "299 is not a regular file" in result["comment"]
+
+
 def test_recurse_tells_a_template_its_source(site):
     site.write("salt/tree/a?b", "{{ source }} {{ extra }}")
     site.converge("file.recurse", site.out, source="salt://tree", template="jinja", extra=1)

@@ -1,3 +1,6 @@
+#include <future>
+
+#include "base/log.h"
 #include "host/path.h"
 #include "states/file/directory.h"
 #include "states/file/links.h"
@@ -6,6 +9,25 @@
 
 namespace brine::file {
 namespace {
+
+struct Pair {
+  std::string source, target;
+  std::optional<struct stat> if_alike;  // The target's, if it is a regular file with the source's bytes.
+};
+
+// Most of a large tree's time goes on these system calls, so they are shared among processors.
+void compare(std::span<Pair> pairs, unsigned threads) {
+  constexpr size_t kFewestToShare = 200;
+  if (threads > 1 && pairs.size() >= kFewestToShare) {
+    std::future<void> rest = std::async(compare, pairs.subspan(pairs.size() / 2), threads / 2);
+    compare(pairs.first(pairs.size() / 2), threads / 2);
+    return rest.get();
+  }
+  for (Pair& pair : pairs) {
+    const std::optional<struct stat> info = host::lstat_of(pair.target);
+    if (info && S_ISREG(info->st_mode) && host::same_contents(pair.source, pair.target)) pair.if_alike = info;
+  }
+}
 
 // The plans of a tree's folders, files and links, reported as one. Those with nothing to say are not kept.
 class TreeChange {
@@ -112,7 +134,9 @@ class TreeChange {
         .new_file_diff = args_.flag("new_file_diff"),
         .backup = args_["backup"]};
     const bool create = args_.flag("create");
+    const std::set<std::string> settled = replace ? settled_files(mirror) : std::set<std::string>();
     for (const auto& entry : mirror.files) {
+      if (settled.contains(entry.first)) continue;
       if (!create && !host::is_file(entry.first)) continue;
       const bool is_needed = add_step(entry.first, [&] { return plan_one_file(entry.first, entry.second, replace); });
       if (is_needed && replaces_folders && host::is_directory(entry.first)) {
@@ -121,6 +145,25 @@ class TreeChange {
                         [this, entry] { return plan_one_file(entry.first, entry.second, true); });
       }
     }
+  }
+
+  // Plain copies that are as they should be, and so need no plan.
+  std::set<std::string> settled_files(const Mirror& mirror) const {
+    if (!root_exists_ || sourced_.templating || sourced_.keep_mode || !common_.selinux.empty()) return {};
+    std::vector<Pair> pairs;
+    try {
+      for (const auto& [path, url] : mirror.files)
+        pairs.push_back({obtain(context_, {.source = url, .saltenv = saltenv_}, path), path});
+      compare(pairs, std::min(std::thread::hardware_concurrency(), 4U));
+    } catch (const Error& error) {
+      log::debug("{}", error.message());  // The file's own plan meets this again, and reports it.
+    }
+    std::set<std::string> settled;
+    for (Pair& pair : pairs) {
+      if (pair.if_alike && !common_.metadata.drift_of(*pair.if_alike).any())
+        settled.insert(settled.end(), std::move(pair.target));
+    }
+    return settled;
   }
 
   Plan plan_one_file(const std::string& path, const std::string& source, bool replace) const {
