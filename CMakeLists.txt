@@ -71,7 +71,11 @@ set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS 
 # One program, which tells from its name what to do.
 add_executable(brine src/cli/main.cpp)
 target_link_libraries(brine PRIVATE brine_cli)
-set_target_properties(brine PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+# The linker keeps the first copy of an inline function. These come first, so that it is one built for speed.
+foreach(name base value func host config sls engine jinja)
+  target_link_options(brine PRIVATE LINKER:--whole-archive,$<TARGET_FILE:brine_${name}>,--no-whole-archive)
+endforeach()
+set_target_properties(brine PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin LINK_DEPENDS ${CMAKE_SOURCE_DIR}/cmake/code-order.txt)
 set(commands call cp key master minion run)  # Those that Salt has too.
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/bin ${CMAKE_BINARY_DIR}/salt-bin)
 file(CREATE_LINK ../bin/brine ${CMAKE_BINARY_DIR}/salt-bin/salt SYMBOLIC)

@@ -15,9 +15,10 @@ add_compile_options(-Wall -Wextra -Wshadow=local -Werror -Wno-missing-field-init
 add_compile_options(-D_GLIBCXX_ASSERTIONS -fstack-protector-strong -ffunction-sections -fdata-sections)
 # Loading the shared C++ runtime would take longer than most calls do.
 add_link_options(-static-libstdc++ -static-libgcc -Wl,--gc-sections,--as-needed,-z,relro,-z,now)
-# A call's memory is mostly the pages of the program that it touches, so those are kept few.
-add_link_options(-B/usr/lib/llvm-19/bin -fuse-ld=lld
-                 -Wl,-z,pack-relative-relocs,-z,keep-text-section-prefix,--icf=safe,-T,${CMAKE_SOURCE_DIR}/cmake/startup.ld)
+# A call's memory is mostly the pages of the program that it touches, so those are kept few. tools/order-code lists the
+# functions that go side by side. One that is missing from the list, or is gone, costs only a page.
+add_link_options(-B/usr/lib/llvm-19/bin -fuse-ld=lld -Wl,-z,pack-relative-relocs,--icf=safe,--no-warn-symbol-ordering
+                 -Wl,--symbol-ordering-file=${CMAKE_SOURCE_DIR}/cmake/code-order.txt)
 
 find_program(CCACHE ccache)
 if(CCACHE)

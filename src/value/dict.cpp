@@ -41,7 +41,8 @@ Dict::Dict(std::initializer_list<Entry> entries) {
 
 Dict Dict::deferred(std::function<Dict()> compute) { return Dict(std::make_shared<WholeSupplier>(std::move(compute))); }
 
-Dict::Entry* Dict::find_held(Key key) const {
+// Inlined, as passing the key on through memory would stall the processor for longer than the search takes.
+[[gnu::always_inline]] inline Dict::Entry* Dict::find_held(Key key) const {
   const bool is_text = !key.value_ || key.value_->is_str();
   const std::string_view text = key.value_ && is_text ? key.value_->as_str() : key.text_;
   if (is_text && !(text_keys_ & bit_for(text))) return nullptr;
@@ -70,7 +71,7 @@ Value* Dict::find(Key key) const {
   return supplied ? &append(std::move(wanted), std::move(*supplied)).value : nullptr;
 }
 
-Value Dict::get(Key key, const Value& fallback) const {
+[[gnu::flatten]] Value Dict::get(Key key, const Value& fallback) const {
   const Value* found = find(key);
   return found ? *found : fallback;
 }
