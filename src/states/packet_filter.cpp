@@ -1,9 +1,11 @@
 // The iptables and nftables states, which differ in little but their rules.
 #include <algorithm>
 
+#include "engine/keywords.h"
 #include "func/registry.h"
 #include "modules/firewall/rules.h"
 #include "modules/system_tool.h"
+#include "states/aggregate.h"
 #include "value/order.h"
 
 namespace brine {
@@ -284,6 +286,35 @@ Plan plan_table(Context& context, const Args& args) {
           }};
 }
 
+Dict rule_in(const Dict& low) {
+  Dict rule{{"name", low.get("name")}, {"table", "filter"}, {"family", "ipv4"}};
+  for (const auto& [key, value] : low) {
+    if (!is_engine_keyword(str(key))) rule.set(key, value);
+  }
+  return rule;
+}
+
+// The order of rules decides what they do, so only those that come straight after one another are joined.
+Value aggregate(Context&, const Args& args) {
+  Dict low = args["low"].as_dict();
+  const Value function = low.get("fun");
+  if ((function != "append" && function != "insert") || low.contains("rules") || !low.get("order").is_int()) return low;
+  const List& chunks = args["chunks"].as_list();
+  List rules = {rule_in(low)};
+  for (size_t i = 1; i < chunks.size(); ++i) {
+    Dict& next = chunks[i].as_dict();
+    const bool follows = next.get("order") == Value(low.at("order").as_int() + static_cast<int64_t>(i));
+    if (!follows || next.get("fun") != function || next.contains("rules")) break;
+    rules.emplace_back(rule_in(next));
+    next.set("__agg__", true);
+  }
+  if (rules.size() > 1) low.set("rules", rules);
+  return low;
+}
+
+constexpr FunctionDef kHooks[] = {
+    {"iptables.mod_aggregate", "Join rules into one state.", {}, aggregate, kAggregateParams}};
+
 constexpr Param kLabel{"name", "Only used in the result."};
 constexpr Param kChainName{"name", "The chain."};
 constexpr Param kTableName{"name", "The table."};
@@ -419,6 +450,9 @@ constexpr StateDef kStates[] = {
 
 }  // namespace
 
-void add_packet_filter_states(Registry& registry) { registry.add(kStates); }
+void add_packet_filter_states(Registry& registry) {
+  registry.add(kStates);
+  registry.add(kHooks, Plugin::State);
+}
 
 }  // namespace brine

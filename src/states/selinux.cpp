@@ -5,6 +5,7 @@
 #include "host/files.h"
 #include "host/path.h"
 #include "modules/system_tool.h"
+#include "states/aggregate.h"
 #include "value/order.h"
 
 namespace brine {
@@ -42,11 +43,11 @@ Plan plan_mode(Context& context, const Args& args) {
           }};
 }
 
-Dict wanted_booleans(const Args& args) {
-  if (!args.flag("booleans")) return {{args["name"], args["value"]}};
+Dict wanted_booleans(const Dict& given) {
+  if (!given.get("booleans").truthy()) return {{given.get("name"), given.get("value")}};
   Dict wanted;
-  for (const Value& item : listify(args["booleans"]))
-    wanted.update(item.is_dict() ? item.as_dict() : Dict{{item, args["value"]}});
+  for (const Value& item : listify(given.get("booleans")))
+    wanted.update(item.is_dict() ? item.as_dict() : Dict{{item, given.get("value")}});
   return sorted_by_key(wanted);
 }
 
@@ -55,7 +56,7 @@ Plan plan_boolean(Context& context, const Args& args) {
   const bool persists = args.flag("persist");
   Strings correct;
   Dict settings, changes;
-  for (const auto& [name, value] : wanted_booleans(args)) {
+  for (const auto& [name, value] : wanted_booleans(args.keywords())) {
     const Value* held = known.as_dict().find(name);
     if (!held) return failed("Boolean {} is not available", name).blame(args.flag("booleans") ? "booleans" : "name");
     const std::optional<bool> is_on = switch_in(value);
@@ -83,6 +84,26 @@ Plan plan_boolean(Context& context, const Args& args) {
             return ok("{} have been changed: {}", comment, names).with_changes(changes);
           }};
 }
+
+// One run of setsebool serves them all, which with `persist` saves rebuilding the policy for each.
+Value aggregate(Context&, const Args& args) {
+  Dict low = args["low"].as_dict();
+  if (low.get("fun") != "boolean") return low;
+  Dict booleans = wanted_booleans(low);
+  for (const Value& chunk : args["chunks"].as_list()) {
+    Dict& other = chunk.as_dict();
+    if (other.contains("__agg__") || other.get("fun") != "boolean" ||
+        other.get("persist").truthy() != low.get("persist").truthy())
+      continue;
+    for (const auto& [name, value] : wanted_booleans(other)) booleans.ensure(name, value);
+    other.set("__agg__", true);
+  }
+  low.set("booleans", booleans);
+  return low;
+}
+
+constexpr FunctionDef kHooks[] = {
+    {"selinux.mod_aggregate", "Join booleans into one state.", {}, aggregate, kAggregateParams}};
 
 Value module_named(Context& context, const Value& name) {
   return context.call("selinux.list_semod").as_dict().get(name);
@@ -295,6 +316,9 @@ constexpr StateDef kStates[] = {
 
 }  // namespace
 
-void add_selinux_states(Registry& registry) { registry.add(kStates); }
+void add_selinux_states(Registry& registry) {
+  registry.add(kStates);
+  registry.add(kHooks, Plugin::State);
+}
 
 }  // namespace brine

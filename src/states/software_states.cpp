@@ -13,6 +13,10 @@ void add_pip_states(Registry& registry);
 void add_ini_states(Registry& registry);
 void add_npm_states(Registry& registry);
 void add_gem_states(Registry& registry);
+void add_rvm_states(Registry& registry);
+void add_hg_states(Registry& registry);
+void add_acme_states(Registry& registry);
+void add_nfs_export_states(Registry& registry);
 void add_rsync_states(Registry& registry);
 void add_gpg_states(Registry& registry);
 
@@ -27,6 +31,10 @@ void add_software_states(Registry& registry) {
   add_ini_states(registry);
   add_npm_states(registry);
   add_gem_states(registry);
+  add_rvm_states(registry);
+  add_hg_states(registry);
+  add_acme_states(registry);
+  add_nfs_export_states(registry);
   add_rsync_states(registry);
   add_gpg_states(registry);
 }

@@ -178,3 +178,17 @@ def test_nftables_life_cycle(site, inet):
     site.converge("nftables.chain_absent", "in", family="inet", table="fw")
     site.converge("nftables.table_absent", "fw", family="inet")
     assert site.call("nftables.list_tables", "inet") == []
+
+
+def test_only_rules_that_follow_one_another_are_aggregated(site):
+    site.configure(state_aggregate=["iptables"])
+    results = site.apply(
+        """
+        one: {iptables.append: [chain: INPUT, jump: DROP, source: 10.0.0.1]}
+        two: {iptables.append: [chain: INPUT, jump: DROP, source: 10.0.0.2]}
+        own: iptables.chain_present
+        three: {iptables.append: [chain: INPUT, jump: own]}
+        """
+    )
+    assert [result["changes"].get("locale") for result in results.values()] == [["one", "two"], None, "own", "three"]
+    assert rules() == ["-s 10.0.0.1/32 -j DROP", "-s 10.0.0.2/32 -j DROP", "-j own"]

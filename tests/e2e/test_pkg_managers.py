@@ -119,6 +119,50 @@ def test_holds_and_repairs(site, on_rpm):
 
 
 @pytest.mark.slow
+@on_both
+def test_attributes_and_differences(site, on_rpm):
+    changes = site.call("pkg.install", "demo-app", version="1.9", diff_attr=["release"])
+    assert changes["demo-app"] == {"old": "", "new": [{"version": "1.9", "release": "1", "arch": "noarch"}]}
+    assert site.call("pkg.list_pkgs", attr="epoch")["demo-lib"] == [{"epoch": "1", "version": "1.0", "arch": "noarch"}]
+    assert site.call("pkg.info_installed", "demo-lib", attr="license", all_versions=True) == {
+        "demo-lib": [{"license": "MIT", "edition": "1:1.0-1"}]
+    }
+    Path("/opt/demo-app").write_text("edited\n")
+    assert site.call("pkg.diff", "/opt/demo-app", "/opt/demo-lib", "/etc/passwd", "/nowhere") == {
+        "/opt/demo-app": "--- A /opt/demo-app\n+++ B /opt/demo-app\n@@ -1 +1 @@\n-1.9\n+edited",
+        "/opt/demo-lib": "Unchanged",
+        "/etc/passwd": "Not managed",
+        "/nowhere": "N/A",
+    }
+    files = site.call("pkg.download", "demo-app", "demo-absent")
+    file = files["demo-app"]["path"] if on_rpm == "Suse" else files["demo-app"]
+    assert "-2.0\n+edited" in site.call("lowpkg.diff", file, "/opt/demo-app")
+    assert files["_error"].endswith("demo-absent")
+    if on_rpm == "Suse":
+        assert site.call("pkg.list_provides")["demo-lib-ability"] == ["demo-lib"]
+        assert site.call("pkg.info_available", "demo-extra")["demo-extra"]["installed"] is False
+        site.call("pkg.hold", "demo-absent")
+        assert site.call("pkg.clean_locks") == {"removed": 1}
+
+
+@pytest.mark.slow
+@on_both
+def test_root(site, on_rpm, rpms):
+    image = site.root / "image"
+    site.converge("pkgrepo.managed", "inner", humanname="Inner", baseurl=f"file://{rpms}", gpgcheck=False, root=image)
+    site.converge("pkg.installed", "demo-app", root=image)
+    assert ((image / "opt/demo-app").read_text(), installed("demo-app")) == ("2.0\n", None)
+    assert (site.call("pkg.version", "demo-app", root=image), site.call("pkg.version", "demo-app")) == ("2.0-1", "")
+    assert (list(site.call("pkg.list_repos", root=image)), list(site.call("pkg.list_repos"))) == (["inner"], ["demo"])
+    site.converge("pkg.removed", "demo-app", root=image)
+    assert not (image / "opt/demo-app").exists()
+
+
+def test_apt_has_no_root(site):
+    assert "'root' is not for aptpkg" in site.state("pkg.installed", "bash", root=site.out)["comment"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("on_rpm", ["RedHat"], indirect=True)
 def test_groups(site, on_rpm):
     assert site.call("pkg.group_list")["available"] == ["Demo Tools"]

@@ -75,3 +75,14 @@ def test_relabelling(site, monkeypatch):
     _, applied = site.converge("selinux.fcontext_policy_applied", "/srv", recursive=True)
     assert applied["changes"] == {"/srv/a b": {"old": {"sel_type": "var_t"}, "new": {"sel_type": "etc_t"}}}
     assert "restorecon -R -F -v /srv" in calls()
+
+
+def test_booleans_are_aggregated(site):
+    site.configure(state_aggregate=["selinux"])
+    results = site.apply(
+        """
+        httpd_use_nfs: {selinux.boolean: [value: true, persist: true]}
+        httpd_use_cifs: {selinux.boolean: [value: true, persist: true]}
+        """
+    )
+    assert [sorted(result["changes"]) for result in results.values()] == [["httpd_use_cifs", "httpd_use_nfs"], []]

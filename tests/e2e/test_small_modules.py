@@ -169,3 +169,9 @@ def test_the_caches_of_files_and_jobs(site):
     assert "not found" in site.call("saltutil.find_cached_job", jid)
     site.call("saltutil.clear_cache")
     assert site.call("cp.list_minion") == []
+
+
+def test_a_cloud_is_only_asked_about_where_there_is_none(site):
+    assert site.call("cloud.get_instance", "web") is None
+    site.write("etc/cloud.providers.d/own.conf", "own: {driver: ec2}")
+    assert "does not support salt-cloud" in site.run("cloud.get_instance", "web").stderr

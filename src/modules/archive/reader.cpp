@@ -19,6 +19,7 @@ struct Api {
   BRINE_LOADED(library, archive_read_free);
   BRINE_LOADED(library, archive_read_support_filter_all);
   BRINE_LOADED(library, archive_read_support_format_tar);
+  BRINE_LOADED(library, archive_read_support_format_cpio);
   BRINE_LOADED(library, archive_read_support_format_zip_seekable);
   BRINE_LOADED(library, archive_read_support_format_rar);
   BRINE_LOADED(library, archive_read_support_format_rar5);
@@ -83,6 +84,9 @@ Reader::Reader(const Archive& archive) : state_(std::make_unique<State>()) {
   if (archive.format == Format::Tar) {
     state_->archive_read_support_filter_all(handle);
     state_->archive_read_support_format_tar(handle);
+  } else if (archive.format == Format::Rpm) {
+    state_->archive_read_support_filter_all(handle);
+    state_->archive_read_support_format_cpio(handle);
   } else if (archive.format == Format::Rar) {
     state_->archive_read_support_format_rar(handle);
     state_->archive_read_support_format_rar5(handle);

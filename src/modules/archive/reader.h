@@ -1,4 +1,4 @@
-// Reads the entries of a tar, zip or rar file, in one pass.
+// Reads the entries of a tar, zip, rar or rpm file, in one pass.
 #pragma once
 
 #include <sys/types.h>
@@ -10,7 +10,7 @@
 
 namespace brine::archives {
 
-enum class Format { Tar, Zip, Rar };
+enum class Format { Tar, Zip, Rar, Rpm };
 
 // "tar", "zip" or "rar", by the ending of a source's path.
 std::optional<std::string> guess_format(std::string_view source);

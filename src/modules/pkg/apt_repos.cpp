@@ -237,6 +237,7 @@ Value del_repo_key(Context& context, const Args& args) {
 
 template <Value (*kForApt)(Context&, const Args&), Value (*kForRpm)(Context&, const Args&)>
 Value either(Context& context, const Args& args) {
+  const pkg::RootScope scope(context, args);
   return (pkg::manager(context).has(pkg::kApt) ? kForApt : kForRpm)(context, args);
 }
 

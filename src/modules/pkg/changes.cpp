@@ -155,8 +155,11 @@ Value install(Context& context, const Args& args) {
   if (means_true(args["refresh"]) && (targets.empty() || !offers_all(context, args, targets)))
     refresh_if_asked(context, args);
   // As in Salt, apt reports no change for a download.
-  const auto survey = only_downloads && manager(context).has(kRpm) ? downloaded_versions : installed_versions;
-  const Dict before = survey(context);
+  const bool surveys_cache = only_downloads && manager(context).has(kRpm);
+  const auto survey = [&] {
+    return surveys_cache ? downloaded_versions(context) : installed_with(context, args["diff_attr"]);
+  };
+  const Dict before = survey();
   Problems problems;
   Steps steps;
   for (const Target& target : targets) problems.attempt([&] { steps.push_back(step_for(context, args, target)); });
@@ -164,7 +167,7 @@ Value install(Context& context, const Args& args) {
   take_steps(context, args, steps, problems);
   problems.fail_if_any("installing package(s)");
 
-  const Dict after = survey(context);
+  const Dict after = survey();
   Dict changes = changes_between(before, after);
   for (const Step& step : steps) {
     if (step.kind == Step::Kind::Reinstall && !only_downloads)
@@ -216,12 +219,12 @@ Value purge(Context& context, const Args& args) { return uninstall(context, args
 
 Value upgrade(Context& context, const Args& args) {
   refresh_if_asked(context, args);
-  const Dict before = installed_versions(context);
+  const Dict before = installed_with(context, args["diff_attr"]);
   Problems problems;
   problems.attempt(
       [&] { manager(context).upgrade(context, args, comma_list(args[args.flag("pkgs") ? "pkgs" : "name"])); });
   problems.fail_if_any("upgrading packages");
-  return changes_between(before, installed_versions(context));
+  return changes_between(before, installed_with(context, args["diff_attr"]));
 }
 
 Value update(Context& context, const Args& args) {
@@ -290,7 +293,8 @@ Value group_install(Context& context, const Args& args) {
 
 constexpr Param kName{"name=None", "The package, or several with commas between them."};
 constexpr Param kPkgs{"pkgs=None", "A list of packages, each a name or `name: version`, instead of `name`."};
-constexpr Param kDiffAttr{"diff_attr=None", "Report these fields of each change.", Support::Refused};
+constexpr Param kDiffAttr{"diff_attr=None",
+                          "For dnf and zypper: report each change with these fields, as `attr` of pkg.list_pkgs does."};
 constexpr Param kSources{"sources=None", "A list of package files, each as `name: URL or path`, instead of `name`."};
 constexpr std::initializer_list<Param> kRemoveParams = {
     kName, kPkgs, kOthers, {"version=None", "Only versions that meet this."}};
@@ -333,8 +337,8 @@ constexpr FunctionDef kFunctions[] = {
     {"pkg.refresh_db",
      "Refresh the package lists. Most managers say of each source whether it was fetched (True), current (None) or not "
      "(False); dnf says whether there are upgrades.",
-     kRefreshParams, refresh_db, {}, needs<kAnyManager>},
-    {"pkg.clean_metadata", "The same as pkg.refresh_db. Only for dnf.", kRefreshParams, refresh_db, {}, needs<kDnf>},
+     kRefreshParams, rooted<refresh_db>, {}, needs<kAnyManager>},
+    {"pkg.clean_metadata", "The same as pkg.refresh_db. Only for dnf.", kRefreshParams, rooted<refresh_db>, {}, needs<kDnf>},
     {"pkg.install", "Install, upgrade or downgrade packages, and return the versions that changed. For apk, yum and dnf 5: not tried on "
      "the real thing.",
      {kName, {"refresh=False", "Refresh the package lists first."}, kFromRepo, kSkipVerify, kDebconf, kPkgs, kSources,
@@ -343,19 +347,19 @@ constexpr FunctionDef kFunctions[] = {
       {"version=None", "The version of `name`: exact, a glob, or conditions such as `>=1.0,<2`."},
       {"advisory_ids=None", "For dnf and zypper: install these advisories' fixes instead."},
       {"saltenv=None", "The environment of salt:// sources."}},
-     install, kInstallOptions, needs<kAnyManager>},
-    {"pkg.remove", "Remove packages, which may be globs, and keep their configuration.", kRemoveParams, remove,
+     rooted<install>, kInstallOptions, needs<kAnyManager>},
+    {"pkg.remove", "Remove packages, which may be globs, and keep their configuration.", kRemoveParams, rooted<remove>,
      kInstallOptions, needs<kAnyManager>},
     {"pkg.purge", "Remove packages, which may be globs, with their configuration. pacman also removes what only they need.",
-     kRemoveParams, purge, kInstallOptions, needs<kAnyManager>},
-    {"pkg.upgrade", "Upgrade the installed packages, and return the versions that changed.", kUpgradeParams, upgrade,
+     kRemoveParams, rooted<purge>, kInstallOptions, needs<kAnyManager>},
+    {"pkg.upgrade", "Upgrade the installed packages, and return the versions that changed.", kUpgradeParams, rooted<upgrade>,
      kInstallOptions, needs<kAnyManager>},
     {"pkg.update", "The same as pkg.upgrade, but for `obsoletes`. Only for dnf.", kUpdateParams, update, {}, needs<kDnf>},
-    {"pkg.hold", "Keep packages at their versions. Not for pacman or apk.", kHoldParams, hold, {}, needs<kApt | kRpm>},
-    {"pkg.unhold", "Let held packages be upgraded again. Not for pacman or apk.", kHoldParams, unhold, {},
+    {"pkg.hold", "Keep packages at their versions. Not for pacman or apk.", kHoldParams, rooted<hold>, {}, needs<kApt | kRpm>},
+    {"pkg.unhold", "Let held packages be upgraded again. Not for pacman or apk.", kHoldParams, rooted<unhold>, {},
      needs<kApt | kRpm>},
-    {"pkg.group_install", "Install the members of a group. Only for dnf.", kGroupParams, group_install, {}, needs<kDnf>},
-    {"pkg.groupinstall", "The same as pkg.group_install.", kGroupParams, group_install, {}, needs<kDnf>},
+    {"pkg.group_install", "Install the members of a group. Only for dnf.", kGroupParams, rooted<group_install>, {}, needs<kDnf>},
+    {"pkg.groupinstall", "The same as pkg.group_install.", kGroupParams, rooted<group_install>, {}, needs<kDnf>},
 };
 // clang-format on
 

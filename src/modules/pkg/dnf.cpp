@@ -23,7 +23,7 @@ std::string program() {
 bool is_dnf() { return program().starts_with("dnf"); }
 
 Strings dnf(const Args& args, const Strings& words) {
-  Strings argv = {program(), "--quiet", "--assumeyes"};
+  Strings argv = Strings{program(), "--quiet", "--assumeyes"} + root_option("--installroot");
   const auto add_each = [&](std::string_view parameter) {
     for (const std::string& value : comma_list(setting(args, parameter)))
       argv.push_back(fmt::format("--{}={}", parameter, value));
@@ -59,7 +59,7 @@ std::string ask_dnf(const Args& args, const Strings& words) {
 std::optional<std::string> lock_file() {
   for (const char* config : {"/etc/dnf/plugins/versionlock.conf", "/etc/yum/pluginconf.d/versionlock.conf"}) {
     const Value file = ini::Document(config).options_in("main").value_or(Dict()).get("locklist");
-    if (file.truthy()) return str(file);
+    if (file.truthy()) return below_root(str(file));
   }
   return std::nullopt;
 }
@@ -86,6 +86,24 @@ class Dnf : public rpm::Manager {
 
   Dict upgrades(Context& context, const Args& args) const override {
     return newest_of(list(context, args, {is_dnf() ? "--upgrades" : "updates"}, {}));
+  }
+
+  // dnf 4 has `download` only as a plugin, so it is asked to stop short of installing.
+  Dict download(Context& context, const Args& args, const Step& package) const override {
+    Step wanted = package;
+    if (wanted.version.empty())
+      wanted.version = str(newest_of(offers(context, args, {package.name})).get(package.name, ""));
+    if (wanted.version.empty()) return {};
+    const std::string folder = below_root(fmt::format("/var/cache/{}/packages", program()));
+    const bool is_installed = std::ranges::count(versions_of(context, wanted.name), wanted.version) > 0;
+    const Strings words = program() == "dnf5" ? Strings{"download", "--destdir=" + folder}
+                                              : Strings{is_installed ? "reinstall" : "install", "--downloadonly",
+                                                        "--downloaddir=" + folder};
+    run(context, {dnf(args, words) + Strings{specification(wanted)}});
+    for (const PackageFile& file : files_below(context, {folder})) {
+      if (file.name == wanted.name && file.version == wanted.version) return {{"path", file.path}};
+    }
+    return {};
   }
 
   Value refresh(Context& context, const Args& args) const override {
@@ -131,7 +149,7 @@ class Dnf : public rpm::Manager {
   Strings holds(Context&) const override {
     Dict names;
     if (program() == "dnf5") {
-      const Value locks = toml::load(host::try_read_file("/etc/dnf/versionlock.toml").value_or(""));
+      const Value locks = toml::load(host::try_read_file(below_root("/etc/dnf/versionlock.toml")).value_or(""));
       for (const Value& lock : listify(locks.as_dict().get("packages"))) names.set(lock.as_dict().get("name"), true);
     }
     const std::string text = host::try_read_file(lock_file().value_or("")).value_or("");
@@ -142,8 +160,8 @@ class Dnf : public rpm::Manager {
 
   void set_holds(Context& context, const Strings& names, bool hold) const override {
     if (program() == "dnf5") {
-      const host::Finished done =
-          run(context, {Strings{"dnf5", "versionlock", hold ? "add" : "delete"} + operands("name", names)});
+      const host::Finished done = run(context, {Strings{"dnf5", "versionlock", hold ? "add" : "delete"} +
+                                                root_option("--installroot") + operands("name", names)});
       if (done.status != 0) fail(Fault::Command, "{}", done.err);
       return;
     }

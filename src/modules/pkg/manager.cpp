@@ -9,6 +9,7 @@
 #include "host/path.h"
 #include "modules/arguments.h"
 #include "modules/file/fetch.h"
+#include "modules/pkg/rpm.h"
 #include "modules/tool.h"
 #include "value/nested.h"
 #include "value/order.h"
@@ -37,6 +38,8 @@ void add_site_variables(const Context& context, std::string_view provider,
   }
 }
 
+const std::string* current_root = nullptr;
+
 std::string stamp_of(const Strings& files) {
   std::string stamp;
   for (const std::string& file : files) {
@@ -47,6 +50,24 @@ std::string stamp_of(const Strings& files) {
 }
 
 }  // namespace
+
+RootScope::RootScope(const Context& context, const Args& args) : outer_(current_root) {
+  Value folder = setting(args, "root");
+  const Value state = context.state ? context.state->low().get("state") : Value();
+  if (folder.is_none() && (state == "pkg" || state == "pkgrepo")) folder = context.state->low().get("root");
+  if (!folder.truthy() || folder == "/") return;
+  if (!manager(context).has(kRpm))
+    Args::reject("root", fmt::format("'root' is not for {}", manager(context).provider()));
+  if (!path::is_absolute(str(folder))) Args::reject("root", "'root' must be an absolute path");
+  folder_ = path::normalize(str(folder));
+  current_root = &folder_;
+}
+
+RootScope::~RootScope() { current_root = outer_; }
+
+std::string below_root(std::string_view path) { return fmt::format("{}{}", current_root ? *current_root : "", path); }
+
+Strings root_option(std::string option) { return current_root ? Strings{std::move(option), *current_root} : Strings(); }
 
 Dict Manager::candidates(Context& context, const Args& args, const Strings& names) const {
   return newest_of(offers(context, args, names));
@@ -104,7 +125,7 @@ const CachingManager::Installed& CachingManager::database(Context& context) cons
     std::string stamp;
     Installed packages;
   };
-  Copy& copy = context.memo.get<Copy>();
+  Copy& copy = context.memo.get<std::map<std::string, Copy>>()[below_root("/")];
   if (copy.as_of == context.changes_made()) return copy.packages;
   if (std::string stamp = stamp_of(database_files()); stamp.empty() || stamp != copy.stamp) {
     copy.packages = read_database(context);
@@ -171,6 +192,11 @@ Dict installed_versions(Context& context) {
   for (auto& [name, versions] : listing)
     versions = versions.as_list().size() == 1 ? versions.as_list()[0] : join(to_strings(versions), ",");
   return listing;
+}
+
+Dict installed_with(Context& context, const Value& attributes) {
+  return attributes.truthy() && manager(context).has(kRpm) ? rpm::packages_with(attributes)
+                                                           : installed_versions(context);
 }
 
 List records_in(std::string_view output, std::span<const std::pair<const char*, const char*>> keys_and_fields) {

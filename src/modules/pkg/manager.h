@@ -5,6 +5,7 @@
 
 #include "func/registry.h"
 #include "host/process.h"
+#include "modules/pkg/root.h"
 #include "modules/pkg/targets.h"
 #include "modules/setting.h"
 
@@ -64,6 +65,9 @@ class Manager {
   virtual Dict candidates(Context& context, const Args& args, const Strings& names) const;
   virtual Dict upgrades(Context& context, const Args& args) const = 0;
   virtual std::vector<PackageFile> downloads(Context&) const { return {}; }
+
+  // Fetches one package's file, and gives at least its `path`. An empty version means the newest.
+  virtual Dict download(Context&, const Args&, const Step& /*package*/) const { return {}; }
 
   virtual Value refresh(Context& context, const Args& args) const = 0;
   virtual void install(Context& context, const Args& args, const Steps& steps) const = 0;
@@ -136,6 +140,8 @@ void refresh_if_asked(Context& context, const Args& args);
 PackageFile inspect_source(Context& context, const std::string& source, const std::string& saltenv, bool verify_ssl);
 // As pkg.list_pkgs gives them, with commas between the versions of one package.
 Dict installed_versions(Context& context);
+// The same or, where rpm can tell them, with these attributes of each version.
+Dict installed_with(Context& context, const Value& attributes);
 // As pkg.list_downloaded gives them.
 Dict downloaded_versions(Context& context);
 // Dicts from the output of a query, in which each field ends with \x01. Empty fields are left out.

@@ -18,8 +18,10 @@ Value shown(const Args& args, const Strings& versions) {
 
 Value list_pkgs(Context& context, const Args& args) {
   const bool removed = means_true(args["removed"]), purge_desired = means_true(args["purge_desired"]);
-  if (!removed && !purge_desired)
-    return means_true(args["versions_as_list"]) ? manager(context).installed(context) : installed_versions(context);
+  if (!removed && !purge_desired) {
+    const bool wants_lists = means_true(args["versions_as_list"]) && !(args.flag("attr") && manager(context).has(kRpm));
+    return wants_lists ? manager(context).installed(context) : installed_with(context, args["attr"]);
+  }
   Dict listing;
   if (!manager(context).has(kApt)) return listing;
   for (const auto& [name, package] : dpkg::packages(context)) {
@@ -143,15 +145,29 @@ Value file_list(Context& context, const Args& args) {
   return Dict{{"errors", report.as_dict().at("errors")}, {"files", sorted(distinct.keys())}};
 }
 
-Value package_info(Context& context, const Args& args) {
-  const bool is_apt = manager(context).has(kApt);
-  const Strings names = to_strings(args.rest());
+Dict rpm_info(const Args& args) {
+  const Strings wanted = comma_list(args["attr"]);
   Dict by_name;
-  for (const Value& record :
-       is_apt ? apt::describe_packages(names, args.flag("failhard")) : rpm::describe_packages(names)) {
-    const Value name = is_apt ? record.as_dict().at("package") : record.as_dict().take("name").value_or("");
-    by_name.set(name, record);
+  for (const Value& record : rpm::describe_packages(to_strings(args.rest()))) {
+    Dict& fields = record.as_dict();
+    const Value name = fields.take("name");
+    for (const Value& key : fields.keys()) {
+      const bool is_kept =
+          key == "edition" ? args.flag("all_versions") : wanted.empty() || std::ranges::count(wanted, str(key)) > 0;
+      if (!is_kept) fields.erase(key);
+    }
+    if (name == "gpg-pubkey") continue;
+    const Value entry = by_name.ensure(name, args.flag("all_versions") ? List() : record);
+    if (entry.is_list()) entry.as_list().push_back(record);
   }
+  return by_name;
+}
+
+Value package_info(Context& context, const Args& args) {
+  if (!manager(context).has(kApt)) return rpm_info(args);
+  Dict by_name;
+  for (const Value& record : apt::describe_packages(to_strings(args.rest()), args.flag("failhard")))
+    by_name.set(record.as_dict().at("package"), record);
   return by_name;
 }
 
@@ -160,10 +176,13 @@ Value info_installed(Context& context, const Args& args) {
                      {"maintainer", "packager"}, {"homepage", "url"},  {"source_rpm", "source"}};
   const Value all = package_info(context, args);
   Dict by_name;
-  for (const auto& [name, record] : all.as_dict()) {
-    if (str(record.as_dict().take("status").value_or("ii")).at(1) != 'i') continue;
-    Dict& fields = by_name.ensure(name, Dict()).as_dict();
-    for (const auto& [key, value] : record.as_dict()) fields.set(renamed.get(key, key), value);
+  for (const auto& [name, entry] : all.as_dict()) {
+    if (entry.is_dict() && str(entry.as_dict().take("status").value_or("ii")).at(1) != 'i') continue;
+    for (const Value& record : entry.is_list() ? entry.as_list() : List{entry}) {
+      for (const auto& [key, value] : std::exchange(record.as_dict(), {}))
+        record.as_dict().set(renamed.get(key, key), value);
+    }
+    by_name.set(name, entry);
   }
   return by_name;
 }
@@ -241,7 +260,8 @@ constexpr Param kAsList{"versions_as_list=False", "Give each version in a list."
 constexpr Param kRefresh{"refresh=True", "Refresh the package lists first."};
 constexpr Param kIgnoreEpoch{"ignore_epoch=False", "Compare them without their epochs."};
 constexpr Param kFailHard{"failhard=True", "For apt: fail if one is unknown."};
-constexpr Param kAllVersions{"all_versions=False", "Give a list for each package.", Support::Refused};
+constexpr Param kAllVersions{"all_versions=False", "For rpm: give a list for each package, the newest first."};
+constexpr Param kFields{"attr=None", "For rpm: only these fields."};
 constexpr Param kOfSome[] = {kPackages, kOthers, kRoot};
 constexpr Param kOfPaths[] = {{"*paths", "The files."}, kOthers, kRoot};
 constexpr Param kLatest[] = {
@@ -261,61 +281,62 @@ constexpr FunctionDef kFunctions[] = {
     {"pkg.list_pkgs", "The installed packages, with their versions.",
      {kAsList, {"removed=False", "For apt: list those that are removed but not purged instead."},
       {"purge_desired=False", "For apt: list only those that are selected to be purged."}, kOthers, kRoot,
-      {"attr=None", "Give these fields of each instead.", Support::Refused}},
-     list_pkgs, {}, needs<kAnyManager>},
+      {"attr=None", "For dnf and zypper: give each version as a dict, with `all` or some of epoch, version, release, arch, "
+                    "install_date and install_date_time_t."}},
+     rooted<list_pkgs>, {}, needs<kAnyManager>},
     {"pkg.version", "The installed version of a package, or ''. Several names, or a glob, give a dict.",
-     {kNames, kOthers, kAsList, kRoot}, version, {}, needs<kAnyManager>},
+     {kNames, kOthers, kAsList, kRoot}, rooted<version>, {}, needs<kAnyManager>},
     {"pkg.version_cmp", "-1, 0 or 1, as the first version is older than, equal to or newer than the second.",
      {{"pkg1", "A version."}, {"pkg2", "Another."}, kIgnoreEpoch, kOthers}, version_cmp, {}, needs<kAnyManager>},
     {"pkg.latest_version", "The version that could be installed, or '' if there is no newer one. Several names give a dict.",
-     {}, latest_version, kLatest, needs<kAnyManager>},
-    {"pkg.available_version", "The same as pkg.latest_version.", {}, latest_version, kLatest, needs<kAnyManager>},
+     {}, rooted<latest_version>, kLatest, needs<kAnyManager>},
+    {"pkg.available_version", "The same as pkg.latest_version.", {}, rooted<latest_version>, kLatest, needs<kAnyManager>},
     {"pkg.upgrade_available", "Whether there is a newer version of a package.", {{"name", "The package."}, kOthers},
      upgrade_available, {}, needs<kAnyManager>},
-    {"pkg.list_upgrades", "The packages that an upgrade would install, with their versions.", {}, list_upgrades, kUpgrades,
+    {"pkg.list_upgrades", "The packages that an upgrade would install, with their versions.", {}, rooted<list_upgrades>, kUpgrades,
      needs<kAnyManager>},
-    {"pkg.list_updates", "The same as pkg.list_upgrades. Only for dnf and zypper.", {}, list_upgrades, kUpgrades,
+    {"pkg.list_updates", "The same as pkg.list_upgrades. Only for dnf and zypper.", {}, rooted<list_upgrades>, kUpgrades,
      needs<kRpm>},
     {"pkg.list_repo_pkgs", "The versions that the repositories offer, newest first.",
      {{"*args", "Names or globs. By default, every package."}, kOthers,
       {"byrepo=False", "Except for apt: give a dict for each repository."}},
-     list_repo_pkgs, {}, needs<kAnyManager>},
+     rooted<list_repo_pkgs>, {}, needs<kAnyManager>},
     {"pkg.list_downloaded", "The package files in the manager's cache, by name and version. Not for pacman or apk.",
-     {kRoot, kOthers}, list_downloaded, {}, needs<kApt | kRpm>},
+     {kRoot, kOthers}, rooted<list_downloaded>, {}, needs<kApt | kRpm>},
     {"pkg.normalize_name", "A package's name without an architecture that goes without saying.",
      {{"name", "Such as `zsh:amd64` or `zsh.x86_64`."}}, normalize_name, {}, needs<kAnyManager>},
     {"pkg.parse_arch", "The name and the architecture in a package's name.",
      {{"name", "Such as `zsh:amd64` or `zsh.x86_64`."}}, parse_arch, {}, needs<kAnyManager>},
-    {"pkg.owner", "The package that installed a file, or ''. Several paths give a dict.", {}, owner, kOfPaths,
+    {"pkg.owner", "The package that installed a file, or ''. Several paths give a dict.", {}, rooted<owner>, kOfPaths,
      needs<kAnyManager>},
-    {"pkg.file_list", "The files of some packages, in one list.", {}, file_list, kOfSome, needs<kAnyManager>},
-    {"pkg.file_dict", "The files of some packages, in a list for each.", {}, file_dict, kOfSome, needs<kAnyManager>},
-    {"pkg.info_installed", "The fields of installed packages. Not for pacman or apk.", {kNames, kOthers, kFailHard, kRoot, kAllVersions},
-     info_installed, {}, needs<kApt | kRpm>},
-    {"pkg.list_holds", "The held packages. Only for dnf and zypper.", {}, list_holds, kHolds, needs<kRpm>},
-    {"pkg.get_locked_packages", "The same as pkg.list_holds.", {}, list_holds, kHolds, needs<kRpm>},
+    {"pkg.file_list", "The files of some packages, in one list.", {}, rooted<file_list>, kOfSome, needs<kAnyManager>},
+    {"pkg.file_dict", "The files of some packages, in a list for each.", {}, rooted<file_dict>, kOfSome, needs<kAnyManager>},
+    {"pkg.info_installed", "The fields of installed packages. Not for pacman or apk.", {kNames, kOthers, kFailHard, kRoot, kAllVersions, kFields},
+     rooted<info_installed>, {}, needs<kApt | kRpm>},
+    {"pkg.list_holds", "The held packages. Only for dnf and zypper.", {}, rooted<list_holds>, kHolds, needs<kRpm>},
+    {"pkg.get_locked_packages", "The same as pkg.list_holds.", {}, rooted<list_holds>, kHolds, needs<kRpm>},
     {"pkg.list_patches", "The advisories, each with whether it is installed. Only for dnf and zypper.",
-     {{"refresh=False", "Refresh the package lists first."}, kOthers, kRoot}, list_patches, {}, needs<kRpm>},
+     {{"refresh=False", "Refresh the package lists first."}, kOthers, kRoot}, rooted<list_patches>, {}, needs<kRpm>},
     {"pkg.list_installed_patches", "The advisories that are installed. Only for dnf and zypper.", {kOthers, kRoot},
-     list_installed_patches, {}, needs<kRpm>},
+     rooted<list_installed_patches>, {}, needs<kRpm>},
     {"pkg.group_list", "The groups that are installed, and those that are available. Only for dnf and pacman.", {},
-     group_list, {}, needs<kDnf | kPacman>},
+     rooted<group_list>, {}, needs<kDnf | kPacman>},
     {"pkg.group_info", "A group's mandatory, default, optional and conditional members. Only for dnf and pacman.",
      {kGroup, {"expand=False", "List an environment's packages instead of its groups."},
       {"ignore_groups=None", "Only tunes Salt's own search.", Support::NoEffect}, kOthers},
-     group_info, {}, needs<kDnf | kPacman>},
-    {"pkg.group_diff", "Which members of a group are installed. Only for dnf and pacman.", {kGroup, kOthers}, group_diff, {},
+     rooted<group_info>, {}, needs<kDnf | kPacman>},
+    {"pkg.group_diff", "Which members of a group are installed. Only for dnf and pacman.", {kGroup, kOthers}, rooted<group_diff>, {},
      needs<kDnf | kPacman>},
     {"lowpkg.bin_pkg_info", "The name, version and architecture of a package file.",
      {{"path", "Its path or URL."}, {"saltenv='base'", "The environment of a salt:// URL."},
       {"verify_ssl=True", "Check the certificate of an https:// URL."}},
      package_file_info, {}, needs<kAnyManager>},
-    {"lowpkg.list_pkgs", "Installed packages, with their versions.", {}, installed_among, kOfSome, needs<kApt | kRpm>},
-    {"lowpkg.file_list", "The same as pkg.file_list.", {}, file_list, kOfSome, needs<kApt | kRpm>},
-    {"lowpkg.file_dict", "The same as pkg.file_dict.", {}, file_dict, kOfSome, needs<kApt | kRpm>},
+    {"lowpkg.list_pkgs", "Installed packages, with their versions.", {}, rooted<installed_among>, kOfSome, needs<kApt | kRpm>},
+    {"lowpkg.file_list", "The same as pkg.file_list.", {}, rooted<file_list>, kOfSome, needs<kApt | kRpm>},
+    {"lowpkg.file_dict", "The same as pkg.file_dict.", {}, rooted<file_dict>, kOfSome, needs<kApt | kRpm>},
     {"lowpkg.info", "The fields of packages, by the names that dpkg or rpm has for them.",
-     {kPackages, kOthers, kFailHard, kRoot, kAllVersions}, package_info, {}, needs<kApt | kRpm>},
-    {"lowpkg.owner", "The same as pkg.owner. Only for rpm.", {}, owner, kOfPaths, needs<kRpm>},
+     {kPackages, kOthers, kFailHard, kRoot, kAllVersions, kFields}, rooted<package_info>, {}, needs<kApt | kRpm>},
+    {"lowpkg.owner", "The same as pkg.owner. Only for rpm.", {}, rooted<owner>, kOfPaths, needs<kRpm>},
     {"lowpkg.version_cmp", "The same as pkg.version_cmp. Only for rpm.",
      {{"ver1", "A version."}, {"ver2", "Another."}, kIgnoreEpoch}, version_cmp, {}, needs<kRpm>},
 };

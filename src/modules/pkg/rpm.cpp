@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/diff.h"
 #include "base/regex.h"
+#include "host/files.h"
 #include "host/path.h"
 #include "host/tree.h"
+#include "modules/archive/reader.h"
 #include "modules/arguments.h"
 #include "modules/tool.h"
 #include "modules/words.h"
@@ -90,7 +93,7 @@ List mismatches_in(std::string_view letters) {
 }
 
 Value verify(Context&, const Args& args) {
-  Strings argv = {"rpm", args.rest().empty() ? "-Va" : "-V"};
+  Strings argv = command({args.rest().empty() ? "-Va" : "-V"});
   for (const std::string& option : comma_list(setting(args, "verify_options"))) argv.push_back("--" + option);
   const host::Finished done = ask_tool({argv + Strings{"--"} + to_strings(args.rest())});
   const Dict types{{"c", "config"}, {"d", "doc"}, {"g", "ghost"}, {"l", "license"}, {"r", "readme"}};
@@ -132,8 +135,68 @@ Value modified(Context& context, const Args& args) {
 Value checksum(Context&, const Args& args) {
   Dict verdicts;
   for (const std::string& file : to_strings(args.rest()))
-    verdicts.set(file, ask_tool({{"rpm", "--checksig", "--quiet", "--", file}}).status == 0);
+    verdicts.set(file, ask_tool({command({"--checksig", "--quiet", "--", file})}).status == 0);
   return verdicts;
+}
+
+Value download(Context& context, const Args& args) {
+  const pkg::Manager& tool = pkg::manager(context);
+  if (args.rest().empty()) Args::reject("packages", "No packages were specified");
+  pkg::refresh_if_asked(context, args);
+  Dict files;
+  Strings failures;
+  for (const std::string& name : to_strings(args.rest())) {
+    const Dict file = tool.download(context, args, {name});
+    if (file.empty()) failures.push_back(name);
+    if (!file.empty()) files.set(name, tool.has(pkg::kZypper) ? file : file.at("path"));
+  }
+  if (files.empty()) fail(Fault::Command, "Unable to download any of the following packages: {}", join(failures, ", "));
+  if (!failures.empty()) files.set("_error", "The following package(s) failed to download: " + join(failures, ", "));
+  return files;
+}
+
+std::string packaged_contents(const std::string& package, const std::string& file) {
+  archives::Reader reader({package, archives::Format::Rpm});
+  while (const std::optional<archives::Entry> entry = reader.next()) {
+    if (entry->name != "." + file) continue;
+    std::string contents;
+    reader.read_contents([&](std::string_view block, off_t) { contents += block; });
+    return contents;
+  }
+  fail(Fault::Command, "{} has no {}", package, file);
+}
+
+std::string difference(const std::string& package, const std::string& file) {
+  const std::string before = packaged_contents(package, file), after = host::read_file(pkg::below_root(file));
+  if (before == after) return "";
+  if (before.find('\0') != std::string::npos || after.find('\0') != std::string::npos)
+    return fmt::format("File '{}' is binary and its content has been modified.", file);
+  const Strings lines = unified_diff(split_lines(before, true), split_lines(after, true), "A " + file, "B " + file);
+  std::string text;
+  for (const std::string& line : lines) text += line.ends_with('\n') ? line : line + "\n\\ No newline at end of file\n";
+  return std::string(trim_right(text));
+}
+
+Value diff_with_file(Context&, const Args& args) { return difference(args.text("package_path"), args.text("path")); }
+
+// With the version that is installed, so that an upgrade which is waiting does not show as a local change.
+Value diff(Context& context, const Args& args) {
+  const pkg::Manager& tool = pkg::manager(context);
+  Dict reports, packages;
+  for (const std::string& file : to_strings(args.rest())) {
+    const std::string owner = tool.owner_of(file);
+    if (owner.empty()) {
+      reports.set(file, host::exists(pkg::below_root(file)) ? "Not managed" : "N/A");
+      continue;
+    }
+    const Strings versions = tool.versions_of(context, owner);
+    if (!packages.contains(owner))
+      packages.set(owner, tool.download(context, args, {owner, versions.empty() ? "" : versions.back()}).get("path"));
+    if (packages.at(owner).is_none()) fail(Fault::Command, "Unable to download the installed version of {}", owner);
+    const std::string text = difference(str(packages.at(owner)), file);
+    reports.set(file, text.empty() ? "Unchanged" : text);
+  }
+  return reports;
 }
 
 constexpr Param kVerify[] = {
@@ -152,21 +215,39 @@ constexpr FunctionDef kFunctions[] = {
     {"pkg.modified",
      "What has changed in the files of packages. Only for dnf and zypper.",
      {},
-     modified,
+     pkg::rooted<modified>,
      kModified,
      pkg::needs<pkg::kRpm>},
-    {"lowpkg.modified", "The same as pkg.modified.", {}, modified, kModified, pkg::needs<pkg::kRpm>},
+    {"lowpkg.modified", "The same as pkg.modified.", {}, pkg::rooted<modified>, kModified, pkg::needs<pkg::kRpm>},
     {"pkg.verify",
      "The files that differ from their packages. Only for dnf and zypper.",
      {},
-     verify,
+     pkg::rooted<verify>,
      kVerify,
      pkg::needs<pkg::kRpm>},
-    {"lowpkg.verify", "The same as pkg.verify.", {}, verify, kVerify, pkg::needs<pkg::kRpm>},
+    {"lowpkg.verify", "The same as pkg.verify.", {}, pkg::rooted<verify>, kVerify, pkg::needs<pkg::kRpm>},
+    {"pkg.download",
+     "Fetch the newest files of some packages, and say where they are. Only for dnf and zypper.",
+     {{"*packages", "The packages."}, pkg::kOthers, {"refresh=False", "Refresh the package lists first."}, pkg::kRoot},
+     pkg::rooted<download>,
+     {},
+     pkg::needs<pkg::kRpm>},
+    {"pkg.diff",
+     "How files differ from those in their packages. Only for dnf and zypper.",
+     {{"*paths", "The files."}, pkg::kOthers, pkg::kRoot},
+     pkg::rooted<diff>,
+     {},
+     pkg::needs<pkg::kRpm>},
+    {"lowpkg.diff",
+     "How a file differs from that in a package file. Only for rpm.",
+     {{"package_path", "The package file."}, {"path", "The installed file."}},
+     diff_with_file,
+     {},
+     pkg::needs<pkg::kRpm>},
     {"lowpkg.checksum",
      "Whether each package file has good digests and signatures. Only for rpm.",
      {{"*paths", "The files."}, pkg::kOthers, pkg::kRoot},
-     checksum,
+     pkg::rooted<checksum>,
      {},
      pkg::needs<pkg::kRpm>},
 };
@@ -202,7 +283,7 @@ List describe_packages(const Strings& names) {
   std::string format;
   for (const auto& [key, field] : kFields) format += fmt::format("%{{{}}}\x01", field);
   const host::Finished done =
-      ask_tool({Strings{"rpm", names.empty() ? "-qa" : "-q", "--queryformat", format, "--"} + names});
+      ask_tool({command({names.empty() ? "-qa" : "-q", "--queryformat", format, "--"}) + names});
   if (done.status != 0) fail(Fault::Command, "{}{}", done.out.substr(done.out.rfind('\x01') + 1), done.err);
   List records = pkg::records_in(done.out, kFields);
   for (const Value& record : records) {
@@ -210,9 +291,35 @@ List describe_packages(const Strings& names) {
       const std::optional<int64_t> time = parse_int(str(record.as_dict().get(key + "_time_t")));
       if (time) record.as_dict().update({{key + "_time_t", time}, {key, pkg::iso_time(*time) + "Z"}});
     }
+    const Dict& fields = record.as_dict();
+    record.as_dict().set("edition",
+                         fmt::format("{}{}{}-{}", fields.get("epoch", ""), fields.contains("epoch") ? ":" : "",
+                                     fields.get("version"), fields.get("release")));
   }
+  const auto edition = [](const Value& record) { return str(record.as_dict().at("edition")); };
+  std::ranges::stable_sort(records, [&](const Value& left, const Value& right) {
+    return compare_versions(edition(left), edition(right)) > 0;
+  });
   return records;
 }
+
+Dict packages_with(const Value& attributes) {
+  const Strings wanted = comma_list(attributes) + Strings{"version", "arch"};
+  Dict by_name;
+  for (const Value& record : describe_packages({})) {
+    Dict fields;
+    for (const std::string key : {"epoch", "version", "release", "arch", "install_date", "install_date_time_t"}) {
+      const Value value = record.as_dict().get(key);
+      if (attributes == "all" || std::ranges::count(wanted, key) > 0)
+        fields.set(key, key == "epoch" && value == "0" ? Value() : value);
+    }
+    List& versions = by_name.ensure(record.as_dict().at("name"), List()).as_list();
+    versions.insert(versions.begin(), fields);
+  }
+  return by_name;
+}
+
+Strings command(const Strings& words) { return Strings{"rpm"} + pkg::root_option("--root") + words; }
 
 Partition Manager::split_architecture(std::string_view name) const {
   const size_t dot = name.rfind('.');
@@ -231,9 +338,10 @@ std::string Manager::name_of(Context& context, std::string_view name, std::strin
 }
 
 std::vector<pkg::PackageFile> Manager::query(Context& context, const Strings& options) const {
-  const host::Finished done = ask_tool({Strings{"rpm", "--query", "--nodigest", "--nosignature", "--queryformat",
-                                                R"(%{NAME} %|EPOCH?{%{EPOCH}}:{0}|:%{VERSION}-%{RELEASE} %{ARCH}\n)"} +
-                                        options});
+  const host::Finished done =
+      ask_tool({command({"--query", "--nodigest", "--nosignature", "--queryformat",
+                         R"(%{NAME} %|EPOCH?{%{EPOCH}}:{0}|:%{VERSION}-%{RELEASE} %{ARCH}\n)"}) +
+                options});
   if (done.status != 0) fail(Fault::Command, "{}", done.err);
   std::vector<pkg::PackageFile> found;
   for (const std::string_view line : split_lines(done.out)) {
@@ -251,8 +359,14 @@ pkg::PackageFile Manager::inspect(Context& context, const std::string& path) con
 }
 
 std::vector<pkg::PackageFile> Manager::downloads(Context& context) const {
+  Strings folders = cache_folders();
+  for (std::string& folder : folders) folder = pkg::below_root(folder);
+  return files_below(context, folders);
+}
+
+std::vector<pkg::PackageFile> Manager::files_below(Context& context, const Strings& folders) const {
   Strings paths;
-  for (const std::string& folder : cache_folders()) {
+  for (const std::string& folder : folders) {
     for (const host::TreeEntry& entry :
          host::is_directory(folder) ? host::list_tree(folder) : std::vector<host::TreeEntry>()) {
       if (entry.path.ends_with(".rpm")) paths.push_back(entry.path);
@@ -265,12 +379,12 @@ std::vector<pkg::PackageFile> Manager::downloads(Context& context) const {
 }
 
 std::string Manager::owner_of(const std::string& path) const {
-  const host::Finished done = ask_tool({{"rpm", "--query", "--queryformat", R"(%{NAME}\n)", "--file", "--", path}});
+  const host::Finished done = ask_tool({command({"--query", "--queryformat", R"(%{NAME}\n)", "--file", "--", path})});
   return done.status == 0 ? std::string(partition(done.out, "\n").before) : "";
 }
 
 Strings Manager::files_of(const std::string& name) const {
-  const std::string listing = ask_tool({{"rpm", "--query", "--queryformat", R"([%{FILENAMES}\n])", "--", name}}).out;
+  const std::string listing = ask_tool({command({"--query", "--queryformat", R"([%{FILENAMES}\n])", "--", name})}).out;
   const Views lines = split_lines(listing);
   return {lines.begin(), lines.end()};
 }
@@ -285,7 +399,7 @@ Strings Manager::database_files() const {
   Strings files;
   for (const std::string& folder : Strings{"/usr/lib/sysimage/rpm", "/var/lib/rpm", path::expand_user("~/.rpmdb")}) {
     for (const char* name : {"rpmdb.sqlite", "rpmdb.sqlite-wal", "Packages.db", "Packages"})
-      files.push_back(path::join(folder, name));
+      files.push_back(pkg::below_root(path::join(folder, name)));
   }
   return files;
 }

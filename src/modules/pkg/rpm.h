@@ -10,8 +10,13 @@ enum class Dialect { Rpm, Pacman };
 // -1, 0 or 1, for [EPOCH:]VERSION[-RELEASE]. Releases count only if both have one.
 int compare_versions(std::string_view left, std::string_view right, Dialect dialect = Dialect::Rpm);
 
-// A dict for each installed package, as lowpkg.info gives it.
+// A dict for each installed package, as lowpkg.info gives it, the newest of a name first.
 List describe_packages(const Strings& names);
+// As pkg.list_pkgs gives them with `attr`: a list of dicts for each name.
+Dict packages_with(const Value& attributes);
+// The command lines of rpm and zypper, for the system that is being managed.
+Strings command(const Strings& words);
+Strings zypper(const Strings& words);
 
 class Manager : public pkg::CachingManager {
  public:
@@ -29,6 +34,7 @@ class Manager : public pkg::CachingManager {
   virtual Strings cache_folders() const = 0;
   // With the architecture, if it is a foreign one.
   std::string name_of(Context& context, std::string_view name, std::string_view architecture) const;
+  std::vector<pkg::PackageFile> files_below(Context& context, const Strings& folders) const;
 
  private:
   Installed read_database(Context& context) const override;

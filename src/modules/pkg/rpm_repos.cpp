@@ -6,7 +6,7 @@
 #include "host/path.h"
 #include "modules/arguments.h"
 #include "modules/ini/document.h"
-#include "modules/pkg/manager.h"
+#include "modules/pkg/rpm.h"
 #include "modules/words.h"
 
 namespace brine::rpm {
@@ -17,18 +17,22 @@ constexpr std::string_view kLinks[] = {"baseurl", "mirrorlist", "metalink"};
 constexpr std::string_view kNotSettings[] = {
     "repo",      "saltenv",       "basedir",    "strict_config", "gpgautoimport", "comments", "file",     "dist",
     "comps",     "architectures", "signedby",   "trusted",       "clean_file",    "key_url",  "key_text", "keyid",
-    "keyserver", "aptkey",        "refresh_db", "refresh",       "consolidate",   "ppa",      "ppa_auth"};
+    "keyserver", "aptkey",        "refresh_db", "refresh",       "consolidate",   "ppa",      "ppa_auth", "root"};
 
 bool is_zypper(const Context& context) { return pkg::manager(context).has(pkg::kZypper); }
 
 Strings folders(const Context& context, const Args& args) {
   if (const Value given = setting(args, "basedir"); given.truthy()) return comma_list(given);
-  if (is_zypper(context)) return {"/etc/zypp/repos.d"};
+  if (is_zypper(context)) return {pkg::below_root("/etc/zypp/repos.d")};
+  Strings found = {"/etc/yum.repos.d", "/etc/yum/repos.d"};
   for (const char* config : {"/etc/dnf/dnf.conf", "/etc/yum.conf", "/etc/tdnf/tdnf.conf"}) {
-    const Value configured = ini::Document(config).options_in("main").value_or(Dict()).get("reposdir");
-    if (configured.truthy()) return comma_list(replace_all(configured.as_str(), " ", ","));
+    const Value configured = ini::Document(pkg::below_root(config)).options_in("main").value_or(Dict()).get("reposdir");
+    if (!configured.truthy()) continue;
+    found = comma_list(replace_all(configured.as_str(), " ", ","));
+    break;
   }
-  return {"/etc/yum.repos.d", "/etc/yum/repos.d"};
+  for (std::string& folder : found) folder = pkg::below_root(folder);
+  return found;
 }
 
 // A project at Copr is given as copr:OWNER/PROJECT.
@@ -179,8 +183,7 @@ Value mod_repo(Context& context, const Args& args) {
   // zypper is told not to refresh as it installs, so it has to learn of the repository now or at the next refresh.
   context.memo.get<pkg::RefreshStatus>().is_due = true;
   if (setting(args, "gpgautoimport").truthy())
-    pkg::manager(context).run(context,
-                              {{"zypper", "--non-interactive", "--gpg-auto-import-keys", "refresh", "--repo", id}});
+    pkg::manager(context).run(context, {zypper({"--gpg-auto-import-keys", "refresh", "--repo", id})});
   return result;
 }
 

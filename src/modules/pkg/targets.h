@@ -57,7 +57,7 @@ inline constexpr Param kCacheValidTime{"cache_valid_time=0",
 inline constexpr Param kDownloadOnly{"downloadonly=False", "Download the packages without installing them."};
 inline constexpr Param kUpdateHolds{"update_holds=False", "Update held packages that are named. apt always does."};
 inline constexpr Param kNormalize{"normalize=True", "A name may always have its architecture.", Support::NoEffect};
-inline constexpr Param kRoot{"root=None", "Work on the system below this folder.", Support::Refused};
+inline constexpr Param kRoot{"root=None", "For dnf and zypper: work on the system below this folder."};
 
 // Options of pkg.install that the states pass on.
 inline constexpr Param kInstallOptions[] = {

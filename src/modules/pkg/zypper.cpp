@@ -13,8 +13,7 @@ namespace {
 constexpr int kLocked = 7, kFirstNotice = 100, kNotFound = 104, kRepositorySkipped = 106;
 
 Strings zypper(const Args& args, const Strings& words) {
-  return Strings{"zypper", "--non-interactive", "--no-refresh"} +
-         words_if(setting(args, "skip_verify").truthy(), {"--no-gpg-checks"}) + words;
+  return rpm::zypper({"--no-refresh"}) + words_if(setting(args, "skip_verify").truthy(), {"--no-gpg-checks"}) + words;
 }
 
 Strings each_repository(const Args& args, const std::string& option) {
@@ -31,13 +30,10 @@ Strings transaction_options(const Args& args) {
          words_if(is_set("novendorchange"), {"--no-allow-vendor-change"}) + words_if(is_set("dryrun"), {"--dry-run"});
 }
 
-// The attributes of each element of one name in the XML that a query gives.
-std::vector<Dict> elements(const Strings& words, std::string_view name) {
-  const host::Finished done = ask_tool({Strings{"zypper", "--non-interactive", "--no-refresh", "--xmlout"} + words});
-  if (done.status != 0 && done.status < kFirstNotice)
-    fail(Fault::Command, "Zypper command failure: {}{}", done.err, done.out);
+// The attributes of each element of one name.
+std::vector<Dict> elements_in(std::string_view xml, std::string_view name) {
   std::vector<Dict> found;
-  Regex(fmt::format("<{} ([^>]*)>", name)).for_each(done.out, [&](const Regex::Match& element) {
+  Regex(fmt::format("<{} ([^>]*)>", name)).for_each(xml, [&](const Regex::Match& element) {
     Dict& attributes = found.emplace_back();
     Regex(R"re(([\w-]+)="([^"]*)")re").for_each(element.group(1), [&](const Regex::Match& attribute) {
       attributes.set(attribute.group(1), replace_all(attribute.group(2), "&amp;", "&"));
@@ -48,9 +44,17 @@ std::vector<Dict> elements(const Strings& words, std::string_view name) {
   return found;
 }
 
+// The same in the answer to a query.
+std::vector<Dict> elements(const Strings& words, std::string_view name) {
+  const host::Finished done = ask_tool({rpm::zypper({"--no-refresh", "--xmlout"}) + words});
+  if (done.status != 0 && done.status < kFirstNotice)
+    fail(Fault::Command, "Zypper command failure: {}{}", done.err, done.out);
+  return elements_in(done.out, name);
+}
+
 // Each lock's fields, by the name that it is for.
 Dict locks() {
-  const std::string text = host::try_read_file("/etc/zypp/locks").value_or("");
+  const std::string text = host::try_read_file(below_root("/etc/zypp/locks")).value_or("");
   Dict by_name;
   for (const std::string_view stanza : split(text, "\n\n")) {
     Dict fields;
@@ -103,11 +107,21 @@ class Zypper : public rpm::Manager {
     return found;
   }
 
+  Dict download(Context& context, const Args& args, const Step& package) const override {
+    const std::string wanted = operand("name", Target{package.name, package.version}.describe());
+    const std::string report = run(context, {zypper(args, {"--xmlout", "download", wanted})}).out;
+    const std::vector<Dict> files = elements_in(report, "localfile"), repositories = elements_in(report, "repository");
+    if (files.empty() || repositories.empty()) return {};
+    return {{"repository-name", repositories[0].get("name")},
+            {"repository-alias", repositories[0].get("alias")},
+            {"path", files[0].get("path")}};
+  }
+
   Value refresh(Context& context, const Args& args) const override {
-    const host::Finished done = run(
-        context, {Strings{"zypper", "--non-interactive"} +
-                  words_if(setting(args, "gpgautoimport").truthy(), {"--gpg-auto-import-keys"}) + Strings{"refresh"} +
-                  words_if(setting(args, "force").truthy(), {"--force"}) + each_repository(args, "--repo")});
+    const host::Finished done =
+        run(context, {rpm::zypper({}) + words_if(setting(args, "gpgautoimport").truthy(), {"--gpg-auto-import-keys"}) +
+                      Strings{"refresh"} + words_if(setting(args, "force").truthy(), {"--force"}) +
+                      each_repository(args, "--repo")});
     if (done.status != 0 && !setting(args, "ignore_repo_failure").truthy())
       fail(Fault::Command, "Zypper command failure: {}", done.err.empty() ? done.out : done.err);
     Dict built;
@@ -151,8 +165,8 @@ class Zypper : public rpm::Manager {
 
   Strings holds(Context&) const override { return to_strings(locks().keys()); }
   void set_holds(Context& context, const Strings& names, bool hold) const override {
-    const host::Finished done = run(
-        context, {Strings{"zypper", "--non-interactive", hold ? "addlock" : "removelock"} + operands("name", names)});
+    const host::Finished done =
+        run(context, {rpm::zypper({hold ? "addlock" : "removelock"}) + operands("name", names)});
     if (done.status != 0) fail(Fault::Command, "Zypper command failure: {}", done.err);
   }
 
@@ -235,6 +249,43 @@ Value list_patterns(Context& context, const Args& args) {
   return patterns({});
 }
 
+Value list_installed_patterns(Context&, const Args&) { return patterns({"--installed-only"}); }
+Value list_locks(Context&, const Args&) { return locks(); }
+
+Value clean_locks(Context& context, const Args& args) {
+  const size_t before = locks().size();
+  if (before > 0) manager(context).run(context, {zypper(args, {"cleanlocks"})});
+  return Dict{{"removed", before - locks().size()}};
+}
+
+Value list_provides(Context&, const Args&) {
+  const std::string listing = ask_tool({rpm::command({"-qa", "--queryformat", R"([%{=NAME} %{PROVIDES}\n])"})}).out;
+  Dict providers;
+  for (const std::string_view line : split_lines(listing)) {
+    const Partition pair = partition(line, " ");
+    if (pair.before != pair.after) providers.ensure(pair.after, List()).as_list().emplace_back(pair.before);
+  }
+  return providers;
+}
+
+Value info_available(Context& context, const Args& args) {
+  if (args.rest().empty()) return Dict();
+  refresh_if_asked(context, args);
+  const std::string listing =
+      ask_tool({zypper(args, {"info", "--type", "package", "--"}) + to_strings(args.rest())}).out;
+  Dict by_name;
+  for (const std::string_view section : split(listing, "Information for package ")) {
+    Dict fields;
+    Regex(R"(^(\w[\w ]*?) *: (\S.*))", Regex::kMultiline).for_each(section, [&](const Regex::Match& match) {
+      const std::string key = ascii_lower(match.group(1));
+      fields.set(key, key == "installed" ? Value(match.group(2).starts_with("Yes")) : trim(match.group(2)));
+      return true;
+    });
+    if (const std::optional<Value> name = fields.take("name")) by_name.set(*name, fields);
+  }
+  return by_name;
+}
+
 constexpr Param kRefresh{"refresh=False", "Refresh the package lists first."};
 
 constexpr FunctionDef kFunctions[] = {
@@ -245,32 +296,50 @@ constexpr FunctionDef kFunctions[] = {
       {"**kwargs", "Switches of `zypper search`, such as provides=True."},
       {"match=None", "substrings, words or exact."},
       kRoot},
-     search,
+     rooted<search>,
      {},
      needs<kZypper>},
     {"pkg.list_patterns",
      "The patterns, each with whether it is installed. Only for zypper. Not tried on the real thing.",
      {kRefresh, kRoot},
-     list_patterns,
+     rooted<list_patterns>,
      {},
      needs<kZypper>},
     {"pkg.list_installed_patterns",
      "The patterns that are installed. Only for zypper. Not tried on the real thing.",
      {kRoot},
-     [](Context&, const Args&) { return patterns({"--installed-only"}); },
+     rooted<list_installed_patterns>,
      {},
      needs<kZypper>},
     {"pkg.list_locks",
      "The locks, by the names that they are for. Only for zypper.",
      {kRoot},
-     [](Context&, const Args&) { return Value(locks()); },
+     rooted<list_locks>,
+     {},
+     needs<kZypper>},
+    {"pkg.clean_locks",
+     "Remove the locks that hold nothing, and count them. Only for zypper.",
+     {kRoot},
+     rooted<clean_locks>,
+     {},
+     needs<kZypper>},
+    {"pkg.list_provides",
+     "The installed packages that provide each capability. Only for zypper.",
+     {kRoot, kOthers},
+     rooted<list_provides>,
+     {},
+     needs<kZypper>},
+    {"pkg.info_available",
+     "What the repositories say of some packages. Only for zypper.",
+     {{"*names", "The packages."}, kOthers, {"refresh=True", "Refresh the package lists first."}, kRoot},
+     rooted<info_available>,
      {},
      needs<kZypper>},
     {"pkg.resolve_capabilities",
      "With `resolve_capabilities=True`, replace each name that just one package provides with that package's. Only for "
      "zypper.",
      {{"pkgs", "A list of packages, each a name or `name: version`."}, kRefresh, kRoot, kOthers},
-     resolve_capabilities,
+     rooted<resolve_capabilities>,
      {},
      needs<kZypper>},
 };
@@ -283,6 +352,10 @@ const Manager& zypper_manager() {
 }
 
 }  // namespace pkg
+
+Strings rpm::zypper(const Strings& words) {
+  return Strings{"zypper", "--non-interactive"} + pkg::root_option("--root") + words;
+}
 
 void add_zypper_functions(Registry& registry) { registry.add(pkg::kFunctions); }
 
