@@ -1,6 +1,5 @@
 #include "config/options.h"
 
-#include <algorithm>
 #include <span>
 
 #include "base/error.h"
@@ -50,6 +49,7 @@ constexpr std::string_view kHonoured[] = {
     "minion_restart_command=[]", "beacons_dirs=[]", "mask_secrets=True", "retry_handlers=True", "journal=True",
     "salt_channel=True", "sign_pub_messages=False", "minion_sign_messages=False", "encryption_algorithm='OAEP-SHA1'",
     "signing_algorithm='PKCS1v15-SHA1'", "journal_max_bytes=268435456", "journal_max_file_bytes=4194304",
+    "schedule={}", "scheduler_before_connect=False",
     "secret_keys=['*password*', '*passwd*', '*passphrase*', '*secret*', '*token*', '*private_key*', '*api_key*']",
 };
 
@@ -103,8 +103,8 @@ constexpr std::string_view kWithoutEffect[] = {
     "master_tries=-1", "auth_safemode=False", "cluster_mode=False", "restart_on_error=False", "ping_interval=0",
     "username=None", "password=None", "zmq_filtering=False", "zmq_monitor=True", "cache_sreqs=True", "cmd_safe=True",
     "event_match_type='startswith'", "ssl=None", "disable_aes_with_tls=False", "beacons_before_connect=False",
-    "scheduler_before_connect=False", "cache='localfs'", "salt_cp_chunk_size=65536",
-    "discovery=False", "schedule={}", "ssh_merge_pillar=True", "reactor_niceness=None", "use_os_truststore=False",
+    "cache='localfs'", "salt_cp_chunk_size=65536",
+    "discovery=False", "ssh_merge_pillar=True", "reactor_niceness=None", "use_os_truststore=False",
     "features={}",
     "keys.cache_driver='localfs_key'", "pillar.cache_driver=None",
 };
@@ -144,13 +144,6 @@ void add_defaults(Dict& options, Table table) {
   fail(Fault::Unsupported, "Brine does not support the '{}' option", option);
 }
 
-// Salt itself writes entries whose names start with two underscores, and the switch `enabled`.
-bool has_own_jobs(const Value& schedule) {
-  return schedule.is_dict() && std::ranges::any_of(schedule.as_dict(), [](const Dict::Entry& entry) {
-           return entry.value.is_dict() && !str(entry.key).starts_with("__");
-         });
-}
-
 }  // namespace
 
 Dict default_options() {
@@ -177,8 +170,6 @@ void refuse_unsupported_options(const Dict& options, Use use) {
   const Value kind = options.get("master_type");
   if (use == Use::WithMaster && kind != "str" && kind != "failover")
     lacking.push_back(fmt::format("master_type: {}", kind));
-  if ((use == Use::MinionDaemon || use == Use::MasterDaemon) && has_own_jobs(options.get("schedule")))
-    lacking.emplace_back("schedule");
   if (!lacking.empty()) refuse(join(lacking, "', nor '"));
 }
 

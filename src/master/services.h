@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "master/chores.h"
 #include "master/job_board.h"
 #include "master/workers.h"
 #include "roots/local_roots.h"
@@ -19,6 +20,7 @@ struct Services {
   Roster roster;
   JobBoard jobs{options, *store, roster, events};
   Workers workers{options};
+  Chores chores{options, events};
   LocalRoots files{options, "file_roots"};
 };
 

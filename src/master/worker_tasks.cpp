@@ -1,4 +1,5 @@
-// The inside of a worker: one minion's pillar, its external tops, or a runner that it may call.
+// The inside of a worker: one minion's pillar, its external tops, a runner that it may call, or one of the master's
+// chores.
 #include <fcntl.h>
 
 #include <cmath>
@@ -11,6 +12,7 @@
 #include "host/files.h"
 #include "master/nursery.h"
 #include "minion/job.h"
+#include "minion/remote_job.h"
 #include "net/stream.h"
 #include "pillar/pillar.h"
 #include "pillar/secrets.h"
@@ -48,8 +50,7 @@ net::Message pillar_of(Context& context, const Dict& given) {
   if (given.get("wants_decrypted").truthy() && !present.empty()) pillar.set(kDecryptedKey, Value::list_of(present));
   net::Message answer = fleet::answer_with(pillar);
   answer.head.set("is_clean", !errors.truthy() && !overrides.truthy() && !on_demand.truthy() && explained.empty());
-  if (pillar.get("minion_blackout").truthy())
-    answer.head.set("blackout", listify(pillar.get("minion_blackout_whitelist")));
+  answer.head.set("blackout", blackout_in(pillar));
   return answer;
 }
 
@@ -61,9 +62,17 @@ net::Message run_runner(Context& context, const net::Message& request) {
       invoke(context, call.function, std::move(call.args), {{"jid", job_id_of(context)}}, Plugin::Runner).unmasked);
 }
 
+// The return stays packed, as it does for every job.
+net::Message run_scheduled(Context& context, const Dict& job) {
+  Dict record = run_scheduled_runner(context, job);
+  net::Message answer = fleet::answer_with(record.take("return").value_or(Value()));
+  answer.head.set("record", std::move(record));
+  return answer;
+}
+
 net::Message perform(Dict options, const std::string& minion, const net::Message& request) {
   Value given = Dict();
-  if (!request.is("peer_run")) {
+  if (request.is("pillar") || request.is("tops")) {
     given = net::unpack(request.body);
     given.as_dict().at("grains").as_dict().set("id", minion);
     options.update({{"id", minion}, {"saltenv", request.head.get("saltenv")}});
@@ -71,9 +80,11 @@ net::Message perform(Dict options, const std::string& minion, const net::Message
   }
   // Never freed, as the process ends with it.
   static Job& job = *new Job(std::move(options), nullptr, given.as_dict().get("grains"));
-  net::Message answer = request.is("pillar") ? pillar_of(job.context(), given.as_dict())
-                        : request.is("tops") ? fleet::answer_with(external_tops(job.context()))
-                                             : run_runner(job.context(), request);
+  Context& context = job.context();
+  net::Message answer = request.is("pillar")      ? pillar_of(context, given.as_dict())
+                        : request.is("tops")      ? fleet::answer_with(external_tops(context))
+                        : request.is("scheduled") ? run_scheduled(context, request.dict("job"))
+                                                  : run_runner(context, request);
   answer.head.set("needed_python", python::was_needed());
   job.finish();
   return answer;

@@ -19,7 +19,7 @@
 #include "minion/process.h"
 #include "minion/relay.h"
 #include "minion/remote_job.h"
-#include "minion/sentry.h"
+#include "minion/routine.h"
 #include "value/order.h"
 
 namespace brine {
@@ -30,6 +30,8 @@ constexpr double kMostReportSeconds = 3;
 constexpr double kOrphanPollSeconds = 0.25;
 // A return that no master has confirmed by then is flushed to disk.
 constexpr double kSyncSeconds = 2;
+// Scheduled jobs go on while no master takes their returns, which must not fill the disk.
+constexpr size_t kMostWaitingReturns = 1000;
 constexpr std::string_view kInterrupted =
     "The job was interrupted: its process ended before it had a result. It will not be run again.";
 
@@ -39,20 +41,20 @@ std::optional<Dict> startup_job(const Dict& options) {
   const List arguments = kind == "sls"   ? List{options.get("sls_list")}
                          : kind == "top" ? List{options.get("top_file")}
                                          : List();
-  return Dict{{"jid", new_job_id(options)},
-              {"fun", arguments.empty() ? "state.highstate" : fmt::format("state.{}", kind)},
-              {"arg", arguments}};
+  return Dict{{"fun", arguments.empty() ? "state.highstate" : fmt::format("state.{}", kind)}, {"arg", arguments}};
 }
 
 class Daemon {
  public:
-  explicit Daemon(const Dict& options) : options_(options), credentials_(options), outbox_(options) {
-    const std::vector<net::Address> masters = master_addresses(options);
-    if (options.get("master_type") == "failover") {
-      add_uplink(masters);
+  explicit Daemon(Dict& options) : options_(options), credentials_(options), outbox_(options) {
+    if (options.get("master_type") == "disable") {
+      lone_start_.after(0);
+    } else if (options.get("master_type") == "failover") {
+      add_uplink(master_addresses(options));
     } else {
-      for (const net::Address& master : masters) add_uplink({master});
+      for (const net::Address& master : master_addresses(options)) add_uplink({master});
     }
+    if (options.get("scheduler_before_connect").truthy()) routine_.start_schedule();
     child_ended_.on_signal(SIGCHLD);
     if (options.get("mine_enabled").truthy())
       mine_timer_.every(std::max(60 * options.at("mine_interval").as_float(), 0.1));
@@ -96,12 +98,8 @@ class Daemon {
     } else if (request.is("environ")) {
       for (const auto& [name, value] : request.dict("variables"))
         value.is_none() ? unsetenv(str(name).c_str()) : setenv(str(name).c_str(), str(value).c_str(), 1);
-    } else if (request.is("beacons")) {
-      // Without its pillar, a job knows only some of them.
-      if (!request.head.get("is_partial").truthy() || !sentry_.is_on_duty())
-        sentry_.assign(request.dict("beacons"), request.head.get("reload").truthy());
     } else {
-      return std::nullopt;
+      return routine_.obey(request);
     }
     return true;
   }
@@ -134,8 +132,38 @@ class Daemon {
                   {"version", brine_version()},
                   {"comes_from_salt", !uplink.referral() && credentials_.take_has_used_salt()},
                   {"start_event_grains", Value::list_of(to_strings(options_.at("start_event_grains")))}}});
-    if (const std::optional<Dict> job = std::exchange(has_attended_, true) ? std::nullopt : startup_job(options_))
-      start(uplink, *job, {});
+    begin_own_work();
+  }
+
+  void begin_own_work() {
+    if (std::exchange(has_attended_, true)) return;
+    if (const std::optional<Dict> job = startup_job(options_)) start_own(*job);
+    routine_.start_schedule();
+  }
+
+  void start_without_master() {
+    run_in_child([&] { report_to_master(options_, {}); });
+    begin_own_work();
+  }
+
+  // A job that no master has sent. Its return goes to any.
+  void start_own(Dict job) {
+    job.update({{"jid", new_job_id(options_)}, {"tgt", options_.at("id")}, {"tgt_type", "glob"}, {"is_own", true}});
+    const bool is_backed_up = outbox_.finished().size() >= kMostWaitingReturns;
+    if (is_backed_up) log::warning("The return of {} will not be kept, as too many wait for a master", job.at("fun"));
+    if (is_backed_up || uplinks_.empty()) job.set("return_job", false);
+    children_[run_in_child([&] { run_remote_job(options_, {}, job, routine_.blackout()); })] = job;
+  }
+
+  // With those that an earlier daemon started.
+  int64_t count_running(const std::string& name) const {
+    std::set<std::string> job_ids;
+    const auto count = [&](const Dict& job) {
+      if (job.get("schedule") == name) job_ids.insert(str(job.at("jid")));
+    };
+    for (const Value& job : outbox_.running()) count(job.as_dict());
+    for (const auto& [child, job] : children_) count(job);
+    return std::ssize(job_ids);
   }
 
   void take(Uplink& uplink, const net::Message& message) {
@@ -171,13 +199,11 @@ class Daemon {
         session.reporter = 0;
         if (session.report_deadline.is_timing()) session.report_deadline.after(0);
       }
-      sentry_.note_ended(child);
+      routine_.note_ended(child);
       const auto ended = children_.extract(child);
+      if (!ended || ended.mapped().contains("is_own") || outbox_.knows(str(ended.mapped().at("jid")))) continue;
       // It could not even write to the outbox, so this is all that there is to tell.
-      if (Uplink* uplink =
-              ended && !outbox_.knows(str(ended.mapped().at("jid"))) ? route(ended.mapped().at("via")) : nullptr) {
-        uplink->send(failed_return(ended.mapped(), kInterrupted));
-      }
+      if (Uplink* uplink = route(ended.mapped().at("via"))) uplink->send(failed_return(ended.mapped(), kInterrupted));
     }
     sweep();
   }
@@ -203,6 +229,7 @@ class Daemon {
       returned = failed_return({{"jid", job_id}, {"fun", "unknown-function"}},
                                "The job ran, but its return is lost: " + error.message());
     }
+    if (returned.head.get("is_unwanted").truthy()) return outbox_.remove(job_id);
     if (Uplink* uplink = route(returned.head.get("via"))) {
       sessions_.at(uplink).unconfirmed.insert(job_id);
       uplink->send(returned);
@@ -218,11 +245,11 @@ class Daemon {
     malloc_trim(0);
   }
 
-  const Dict& options_;
+  Dict& options_;
   Credentials credentials_;
   const fleet::Outbox outbox_;
   Relay relay_{options_, std::bind_front(&Daemon::route, this), std::bind_front(&Daemon::obey, this)};
-  Sentry sentry_{options_};
+  Routine routine_{options_, std::bind_front(&Daemon::start_own, this), std::bind_front(&Daemon::count_running, this)};
   std::list<Uplink> uplinks_;
   std::map<Uplink*, Session> sessions_;
   std::map<pid_t, Dict> children_;  // Their jobs.
@@ -235,6 +262,7 @@ class Daemon {
   net::Watcher sync_{[this] { settle(); }};
   net::Watcher mine_timer_{[this] { report_to_all(); }};
   net::Watcher grains_timer_{[this] { report_to_all(); }};
+  net::Watcher lone_start_{[this] { start_without_master(); }};
   net::Watcher stop_{net::stop_loop};
 };
 
@@ -252,7 +280,7 @@ class Daemon {
 }  // namespace
 
 int run_minion(Dict options, const std::function<void()>& when_ready) {
-  refuse_unsupported_options(options, Use::WithMaster);
+  if (options.get("master_type") != "disable") refuse_unsupported_options(options, Use::WithMaster);
   refuse_unsupported_options(options, Use::MinionDaemon);
   become_user(options);
   {

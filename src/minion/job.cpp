@@ -108,13 +108,13 @@ Result invoke(Context& context, const std::string& function, CallArgs args, cons
   Result result{.outputter = std::string(record.def.outputter)};
   if (record.call_foreign && record.signature().takes_extra()) {
     args.keywords.update({{"__pub_fun", function}, {"__pub_pid", getpid()}});
-    for (const std::string_view key : {"jid", "arg", "tgt", "tgt_type", "ret", "user", "metadata"}) {
+    for (const std::string_view key : {"jid", "arg", "tgt", "tgt_type", "ret", "user", "metadata", "schedule"}) {
       if (job.contains(key)) args.keywords.set(fmt::format("__pub_{}", key), job.at(key));
     }
   } else if (record.signature().position_of("__pub_jid")) {
     args.keywords.set("__pub_jid", job.at("jid"));
   }
-  if (kind == Plugin::Module) run_executors(context, job);
+  if (kind == Plugin::Module && !job.contains("schedule")) run_executors(context, job);
   result.is_unmask_asked =
       job.get("unmask").truthy() || (function.starts_with("pillar.") && args.keywords.get("unmask").truthy());
   note_secret_keys(context, args.keywords);

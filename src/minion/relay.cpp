@@ -43,8 +43,12 @@ std::optional<Value> Relay::answer_here(Caller& caller, const net::Message& requ
 
 void Relay::forward(int64_t reference, net::Message request) {
   Caller& caller = callers_.at(reference);
-  if (const std::optional<Value> answer = answer_here(caller, request))
-    return caller.connection->send(fleet::answer_with(*answer));
+  try {
+    if (const std::optional<Value> answer = answer_here(caller, request))
+      return caller.connection->send(fleet::answer_with(*answer));
+  } catch (const Error& error) {
+    return caller.connection->send(fleet::refusal(error.message()));
+  }
   Uplink* uplink = route_(request.head.get("via"));
   if (!uplink) return caller.connection->send({{{"op", "no_master"}}});
   if (std::optional<Dict> referral = uplink->referral())

@@ -21,10 +21,12 @@ namespace {
 
 // Salt's master takes these from the return, where Brine's looks the job up.
 Dict echo_of(const Dict& job) {
-  Dict echo{{"fun_args", data_for_output(job.get("arg"))}};
-  for (const std::string_view key : {"user", "metadata", "master_id"}) {
+  Dict echo{{"fun_args", data_for_output(job.get("fun_args", job.get("arg")))}};
+  for (const std::string_view key : {"user", "metadata", "master_id", "schedule"}) {
     if (job.contains(key)) echo.set(key, job.at(key));
   }
+  if (job.contains("is_own"))
+    echo.update({{"arg", echo.at("fun_args")}, {"tgt", job.at("tgt")}, {"tgt_type", job.at("tgt_type")}});
   return net::pack(echo).size() < net::Limits().head / 2 ? echo : Dict();
 }
 
@@ -37,7 +39,14 @@ net::Message message_for(const Dict& job, const Result& result) {
                         {"retcode", result.retcode},
                         {"out", result.outputter}},
                        net::pack(result.returned)};
-  if (job.get("is_from_salt").truthy()) message.head.set("echo", echo_of(job));
+  if (job.get("is_from_salt").truthy() || job.contains("is_own")) message.head.set("echo", echo_of(job));
+  // No master knows of the job yet.
+  for (const std::string_view key : {"arg", "schedule", "metadata"}) {
+    if (const Value* value = job.contains("is_own") ? message.head.at("echo").as_dict().find(key) : nullptr)
+      message.head.set(key, *value);
+  }
+  if (const Value wish = job.get("return_job", true); !wish.truthy() || wish == "nocache")
+    message.head.set("is_unwanted", true);
   if (!result.is_unmask_asked || result.secrets.empty()) return message;
   message.head.update({{"masked_size", message.body.size()}, {"secrets", Value::list_of(result.secrets)}});
   message.body += net::pack(result.unmasked);
@@ -70,13 +79,14 @@ bool is_blacked_out(const Context& context, const std::string& function, const V
 
 Result run_call(Context& context, fleet::Call call, const Dict& job, const Value& blackout) {
   try {
-    if (is_blacked_out(context, call.function, blackout)) {
+    const Plugin kind = is_on_master(context) ? Plugin::Runner : Plugin::Module;
+    if (kind == Plugin::Module && is_blacked_out(context, call.function, blackout)) {
       fail(Fault::Invocation,
            "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume operations");
     }
-    if (!context.has_function(call.function))
-      return {context.registry.describe_missing(context, Plugin::Module, call.function), 1};
-    return invoke(context, call.function, std::move(call.args), job);
+    if (!context.has_function(call.function, kind))
+      return {context.registry.describe_missing(context, kind, call.function), 1};
+    return invoke(context, call.function, std::move(call.args), job, kind);
   } catch (const Error& error) {
     return {for_output(describe_failure(context, call.function, error)), 1};
   }
@@ -106,7 +116,7 @@ void tell_progress(Master& master, const Value& job_id, const Progress::Step& st
 }
 
 // Made on first use, and never freed, as the process ends with it.
-Job& work_for(const Dict& options, const std::string& origin) {
+Job& work_for(const Dict& options, const std::optional<std::string>& origin) {
   static Job& work = *new Job(options, master_for(options, origin));
   return work;
 }
@@ -118,26 +128,41 @@ bool is_target(Job& work, const Dict& job) {
   return matches;
 }
 
-net::Message perform(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout) {
-  Job& work = work_for(options, origin);
-  Context& context = work.context();
-  context.memo.get<CurrentJob>().id = str(job.at("jid"));
-  Strings returners = comma_list(job.get("ret"));
-  for (std::string& name : comma_list(context.option("return"))) {
-    if (!std::ranges::count(returners, name)) returners.push_back(std::move(name));
-  }
-  require_returners(context, returners);
-  const std::unique_ptr<Master> link = job.get("progress").truthy() ? link_to_master(options, origin) : nullptr;
-  if (link) context.memo.get<Progress>().show = std::bind_front(tell_progress, std::ref(*link), job.at("jid"));
-  Result result = run_calls(context, job, blackout);
+// What returners are given.
+Dict record_of(const Context& context, const Dict& job, const Result& result) {
   Dict record{{"jid", job.at("jid")},          {"id", context.option("id")},
-              {"fun", job.at("fun")},          {"fun_args", data_for_output(job.at("arg"))},
+              {"fun", job.at("fun")},          {"fun_args", data_for_output(job.get("fun_args", job.at("arg")))},
               {"return", result.returned},     {"retcode", result.retcode},
               {"success", result.retcode == 0}};
   for (const std::string_view key : {"metadata", "ret_config", "ret_kwargs"}) {
     if (job.contains(key)) record.set(key, job.at(key));
   }
-  if (!hand_on_job(context, returners, record) && result.retcode == 0) result.retcode = 1;
+  if (!job.contains("schedule")) return record;
+  record.update({{"schedule", job.at("schedule")}, {"pid", getpid()}});
+  // Nobody may be waiting for it.
+  if (result.retcode != 0) {
+    log::error("The scheduled job {} failed: {}", job.at("schedule"),
+               result.returned.is_str() ? str(result.returned) : fmt::format("its status is {}", result.retcode));
+  }
+  return record;
+}
+
+net::Message perform(const Dict& options, const std::optional<std::string>& origin, const Dict& job,
+                     const Value& blackout) {
+  Job& work = work_for(options, origin);
+  Context& context = work.context();
+  context.memo.get<CurrentJob>().id = str(job.at("jid"));
+  Strings returners = comma_list(job.get("ret"));
+  if (!job.contains("schedule")) {
+    for (std::string& name : comma_list(context.option("return"))) {
+      if (!std::ranges::count(returners, name)) returners.push_back(std::move(name));
+    }
+    require_returners(context, returners);
+  }
+  const std::unique_ptr<Master> link = job.get("progress").truthy() ? link_to_master(options, origin) : nullptr;
+  if (link) context.memo.get<Progress>().show = std::bind_front(tell_progress, std::ref(*link), job.at("jid"));
+  Result result = run_calls(context, job, blackout);
+  if (!hand_on_job(context, returners, record_of(context, job, result)) && result.retcode == 0) result.retcode = 1;
   work.finish();
   try {
     return message_for(job, result);
@@ -150,7 +175,8 @@ net::Message perform(const Dict& options, const std::string& origin, const Dict&
 
 net::Message failed_return(const Dict& job, std::string_view why) { return message_for(job, {for_output(why), 1}); }
 
-void run_remote_job(const Dict& options, const std::string& origin, const Dict& job, const Value& blackout) {
+void run_remote_job(const Dict& options, const std::optional<std::string>& origin, const Dict& job,
+                    const Value& blackout) {
   if (job.get("may_be_for_others").truthy() && !is_target(work_for(options, origin), job)) return;
   const fleet::Outbox outbox(options);
   const host::Descriptor sign_of_life = outbox.begin(job);
@@ -163,15 +189,20 @@ void run_remote_job(const Dict& options, const std::string& origin, const Dict& 
   outbox.finish(str(job.at("jid")), returned);
 }
 
-void report_to_master(const Dict& options, const std::string& origin) {
+Dict run_scheduled_runner(Context& context, const Dict& job) {
+  context.memo.get<CurrentJob>().id = str(job.at("jid"));
+  Dict record = record_of(context, job, run_calls(context, job, {}));
+  send_to_returners(context, comma_list(job.get("ret")), record);
+  return record;
+}
+
+void report_to_master(const Dict& options, const std::optional<std::string>& origin) {
   Job work(options, master_for(options, origin));
   Context& context = work.context();
   // Asking for the pillar takes the grains to the master.
-  if (!context.master) link_to_master(options, origin)->ask("grains", {}, Dict{{"grains", context.grains}});
-  if (context.pillar.as_dict().get("schedule").truthy())
-    log::error("Brine does not support the 'schedule' that the pillar sets");
+  if (!context.master && origin) link_to_master(options, origin)->ask("grains", {}, Dict{{"grains", context.grains}});
+  hand_pillar_to_daemon(context, /*reloads_beacons=*/false);
   if (context.master && context.option("mine_enabled").truthy()) context.call("mine.update");
-  hand_beacons_to_daemon(context, /*reload=*/false);
   work.finish();
 }
 

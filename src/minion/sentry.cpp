@@ -10,7 +10,7 @@
 #include "engine/run_lock.h"
 #include "minion/job.h"
 #include "minion/process.h"
-#include "plugins/beacons/config.h"
+#include "modules/beacons.h"
 #include "value/masking.h"
 #include "value/order.h"
 
@@ -32,11 +32,7 @@ class Beacon {
 
   // Fails if it cannot run at all.
   void validate() {
-    const std::string function = module_ + ".beacon";
-    if (!context_.has_function(function, Plugin::Beacon))
-      fail(Fault::Config, "{}", context_.registry.describe_missing(context_, Plugin::Beacon, function));
-    const List verdict = listify(call("validate", config_));
-    if (!verdict.empty() && !verdict.front().truthy()) fail(Fault::Config, "{}", verdict.back());
+    beacons::validate(context_, name_, config_);
     for (const std::string_view key : {"enabled", "interval", "disable_during_state_run"})
       std::erase_if(config_, [&](const Value& item) {
         return item.is_dict() && item.as_dict().size() == 1 && item.as_dict().contains(key);
@@ -144,7 +140,7 @@ void Sentry::note_ended(pid_t child) {
 }
 
 void Sentry::start() {
-  if (is_on_duty()) child_ = run_in_child([&] { keep_watch(options_, beacons_); });
+  if (!beacons_.empty()) child_ = run_in_child([&] { keep_watch(options_, beacons_); });
 }
 
 void Sentry::dismiss() {

@@ -15,7 +15,6 @@ class Sentry {
 
   // Starts afresh if these are other beacons than before, or if their modules are to be reloaded.
   void assign(const Dict& beacons, bool reload);
-  bool is_on_duty() const { return !beacons_.empty(); }
   void note_ended(pid_t child);
 
  private:

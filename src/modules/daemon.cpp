@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "base/time.h"
-#include "fleet/client.h"
+#include "codec/yaml.h"
 #include "fleet/tls_record.h"
 #include "func/master.h"
 #include "func/registry.h"
@@ -13,10 +13,22 @@
 #include "host/path.h"
 #include "host/process.h"
 #include "modules/arguments.h"
+#include "pillar/pillar.h"
+#include "value/nested.h"
 #include "value/order.h"
 
 namespace brine {
 namespace {
+
+// What this job has saved since it read the config.
+struct Saved {
+  Dict options;
+};
+
+Dict pillars_part(Context& context, std::string_view option) {
+  return entries_in(context.call("config.merge", {option, Dict()}, {{"omit_opts", true}, {"omit_master", true}}),
+                    option);
+}
 
 fleet::Client daemon_of(const Context& context) {
   return {"minion", fleet::minion_socket_path(context.opts.as_dict())};
@@ -87,14 +99,80 @@ constexpr FunctionDef kFunctions[] = {
 
 }  // namespace
 
-void hand_beacons_to_daemon(Context& context, bool reload) {
+void hand_pillar_to_daemon(Context& context, bool reloads_beacons) {
   std::optional<fleet::Client> daemon = fleet::Client::to_minion(context.opts.as_dict());
   if (!daemon) return;
-  const Value beacons = context.call("config.merge", {"beacons", Dict()});
-  if (beacons.truthy() && !beacons.is_dict()) fail(Fault::Config, "Beacons must be of type dict.");
-  daemon->ask("beacons", {{"beacons", beacons.truthy() ? beacons : Dict()},
-                          {"reload", reload},
-                          {"is_partial", context.pillar.as_dict().contains("_errors")}});
+  const Dict& pillar = context.pillar.as_dict();
+  daemon->ask(
+      "pillar_settings", {{"reload", reloads_beacons}, {"is_partial", pillar.contains("_errors")}},
+      Dict{{"beacons", pillars_part(context, "beacons")},
+           {"schedule", pillars_part(context, "schedule")},
+           {"schedule_returner", pillar.get("schedule_returner")},
+           {"whens", merge(entries_in(context.grain("whens"), "whens"), entries_in(pillar.get("whens"), "whens"))},
+           {"blackout", blackout_in(pillar)}});
+}
+
+Dict entries_in(const Value& setting, std::string_view option) {
+  if (setting.truthy() && !setting.is_dict())
+    fail(Fault::Config, "'{}' must be a mapping, not {}", option, setting.type_name());
+  return setting.truthy() ? setting.as_dict() : Dict();
+}
+
+std::string saved_option_path(const Dict& options, std::string_view option) {
+  const std::string folder =
+      path::join(path::dirname(str(options.at("conf_file"))), path::dirname(str(options.at("default_include"))));
+  return path::join(folder, option == "schedule" ? "_schedule.conf" : "beacons.conf");
+}
+
+void save_option(const Dict& options, std::string_view option, const Dict& entries) {
+  const std::string file = saved_option_path(options, option);
+  host::make_directories(path::dirname(file));
+  // A job's arguments may hold secrets.
+  host::write_file(file, yaml::dump(Dict{{option, entries}}),
+                   {.mode = host::exists(file) ? std::nullopt : std::optional<mode_t>(0600)});
+}
+
+LiveOption::LiveOption(Context& context, std::string_view option, bool is_offline)
+    : context_(context),
+      option_(option),
+      daemon_(is_offline ? std::nullopt : fleet::Client::to_minion(context.opts.as_dict())) {
+  if (daemon_) {
+    const Dict answer = daemon_->ask("entries", {{"option", option}}).as_dict();
+    own_ = answer.at("own").as_dict();
+    from_pillar_ = answer.at("pillar").as_dict();
+    return;
+  }
+  own_ = deep_copy(context.memo.get<Saved>().options.get(option, entries_in(context.option(option), option))).as_dict();
+  if (!is_offline) from_pillar_ = Dict::deferred([&context, name = option_] { return pillars_part(context, name); });
+}
+
+Dict LiveOption::from_pillar() const { return deep_copy(from_pillar_).as_dict(); }
+
+Dict LiveOption::all() const {
+  Dict entries = from_pillar();
+  entries.update(deep_copy(own_).as_dict());
+  return entries;
+}
+
+void LiveOption::set(const Value& name, const Value& entry, bool persists) {
+  entry.is_none() ? own_.erase(name) : own_.set(name, entry);
+  if (!daemon_ && persists) return void(save());
+  daemon().ask("set_entry", {{"option", option_}, {"name", name}, {"entry", entry}, {"persists", persists}});
+}
+
+std::string LiveOption::save() {
+  if (daemon_) {
+    daemon_->ask("save_entries", {{"option", option_}});
+  } else {
+    save_option(context_.opts.as_dict(), option_, own_);
+    context_.memo.get<Saved>().options.set(option_, own_);
+  }
+  return saved_option_path(context_.opts.as_dict(), option_);
+}
+
+fleet::Client& LiveOption::daemon() {
+  if (!daemon_) fail(Fault::Command, "This needs the minion's daemon, which is not running");
+  return *daemon_;
 }
 
 void add_daemon_functions(Registry& registry) { registry.add(kFunctions); }

@@ -5,6 +5,7 @@ namespace brine {
 // Each is defined in the file that holds its records.
 
 // Data and state runs.
+void add_beacon_functions(Registry& registry);
 void add_config_functions(Registry& registry);
 void add_cp_functions(Registry& registry);
 void add_daemon_functions(Registry& registry);
@@ -15,6 +16,7 @@ void add_mine_functions(Registry& registry);
 void add_publish_functions(Registry& registry);
 void add_ret_functions(Registry& registry);
 void add_running_job_functions(Registry& registry);
+void add_schedule_functions(Registry& registry);
 void add_sdb_functions(Registry& registry);
 void add_grains_functions(Registry& registry);
 void add_key_functions(Registry& registry);
@@ -56,6 +58,7 @@ void add_server_modules(Registry& registry);
 
 void add_modules(Registry& registry) {
   // Data and state runs.
+  add_beacon_functions(registry);
   add_config_functions(registry);
   add_cp_functions(registry);
   add_daemon_functions(registry);
@@ -66,6 +69,7 @@ void add_modules(Registry& registry) {
   add_publish_functions(registry);
   add_ret_functions(registry);
   add_running_job_functions(registry);
+  add_schedule_functions(registry);
   add_sdb_functions(registry);
   add_grains_functions(registry);
   add_key_functions(registry);

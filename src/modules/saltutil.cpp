@@ -11,7 +11,9 @@ Value refresh_pillar(Context& context, const Args& /*args*/) {
   // A master matches targets against the grains and pillar of the latest request, so that is made at once.
   context.pillar.as_dict() = context.master ? compile_pillar(context) : deferred_pillar(context).as_dict();
   ++context.changes_made();
-  if (context.master) hand_beacons_to_daemon(context, /*reload=*/false);
+  // That of brine-call --local is not the daemon's, unless that too has no master.
+  if (context.master || context.option("master_type") == "disable")
+    hand_pillar_to_daemon(context, /*reloads_beacons=*/false);
   return true;
 }
 
@@ -45,7 +47,7 @@ constexpr FunctionDef kFunctions[] = {
      "Have the minion's daemon start its beacons again, from their latest modules.",
      {},
      [](Context& context, const Args&) -> Value {
-       hand_beacons_to_daemon(context, /*reload=*/true);
+       hand_pillar_to_daemon(context, /*reloads_beacons=*/true);
        return true;
      }},
     {"saltutil.mmodule",

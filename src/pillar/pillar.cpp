@@ -297,6 +297,10 @@ Dict pillar_overrides(Context& context, const Args& args) {
   return given.is_none() ? Dict() : given.as_dict();
 }
 
+Value blackout_in(const Dict& pillar) {
+  return pillar.get("minion_blackout").truthy() ? listify(pillar.get("minion_blackout_whitelist")) : Value();
+}
+
 Value deferred_pillar(const Context& context, Dict overrides) {
   Context source = context;
   source.pillar = Dict();

@@ -22,6 +22,9 @@ Dict pillar_top(const Context& context);
 // The `pillar` argument of a function, decrypted with the renderer that `pillar_enc` names, if it names one.
 Dict pillar_overrides(Context& context, const Args& args);
 
+// None, or the functions that the pillar's `minion_blackout` still allows.
+Value blackout_in(const Dict& pillar);
+
 // A dict that compiles it on first use.
 Value deferred_pillar(const Context& context, Dict overrides = {});
 

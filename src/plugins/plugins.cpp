@@ -17,6 +17,7 @@ void add_sql_sources(Registry& registry);
 void add_stack_source(Registry& registry);
 
 // Beacons.
+void add_certificate_beacons(Registry& registry);
 void add_file_beacons(Registry& registry);
 void add_machine_beacons(Registry& registry);
 
@@ -40,6 +41,7 @@ void add_plugins(Registry& registry) {
   add_stack_source(registry);
 
   // Beacons.
+  add_certificate_beacons(registry);
   add_file_beacons(registry);
   add_machine_beacons(registry);
 

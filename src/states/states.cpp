@@ -8,6 +8,7 @@ namespace brine {
 void add_stateconf_states(Registry& registry);
 void add_fleet_states(Registry& registry);
 void add_rollback(Registry& registry);
+void add_routine_states(Registry& registry);
 
 // Files.
 void add_file_states(Registry& registry);
@@ -34,6 +35,7 @@ void add_states(Registry& registry) {
   add_stateconf_states(registry);
   add_fleet_states(registry);
   add_rollback(registry);
+  add_routine_states(registry);
 
   // Files.
   add_file_states(registry);

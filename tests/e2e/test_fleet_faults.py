@@ -177,7 +177,7 @@ def test_a_guessed_id_outlasts_a_change_of_host_name(fleet):
 
 def test_an_option_that_a_daemon_lacks_is_refused(fleet):
     assert "'reactor'" in fleet.add_master(reactor=[{"a": []}]).run("brine-master").stderr
-    assert "'schedule'" in fleet.add_minion("a", schedule={"b": {"function": "test.ping"}}).run("brine-minion").stderr
+    assert "'engines'" in fleet.add_minion("a", engines=[{"test": {}}]).run("brine-minion").stderr
 
 
 def test_a_store_of_format_1_opens_and_a_later_one_is_refused(fleet):

@@ -168,6 +168,8 @@ constexpr FunctionDef kBeacons[] = {
     {"inotify.beacon", "Report changes to files.", {kConfig}, file_changes},
     {"inotify.close", "Stop watching them.", {kConfig}, stop_watching},
     {"log.beacon", "Report the new lines of a file that match a pattern.", {kConfig}, log_lines},
+    {"inotify.validate", kValidateDoc, {kConfig}, validate_settings},
+    {"log.validate", kValidateDoc, {kConfig}, validate_settings},
 };
 
 }  // namespace

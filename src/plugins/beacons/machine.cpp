@@ -137,6 +137,9 @@ constexpr FunctionDef kBeacons[] = {
     {"load.beacon", "Report load averages that are out of range.", {kConfig}, load},
     {"status.beacon", "Report what functions of the status module return.", {kConfig}, status},
     {"service.beacon", "Report whether services are running.", {kConfig}, service},
+    {"load.validate", kValidateDoc, {kConfig}, validate_settings},
+    {"memusage.validate", kValidateDoc, {kConfig}, validate_settings},
+    {"service.validate", kValidateDoc, {kConfig}, validate_settings},
 };
 
 }  // namespace
