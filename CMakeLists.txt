@@ -18,7 +18,7 @@ find_library(msgpack_archive libmsgpackc.a REQUIRED)  # Static, as each shared l
 find_library(ev_archive libev.a REQUIRED)
 pkg_check_modules(toml REQUIRED tomlplusplus)  # Used header-only, for the same reason.
 # Only the headers of these: the libraries are loaded on first use.
-pkg_check_modules(loaded REQUIRED libarchive libcurl libpq libzstd sqlite3)
+pkg_check_modules(loaded REQUIRED libarchive libcurl libmicrohttpd pam libpq libzstd sqlite3)
 
 # One static library for each folder under src/. tools/check-layers holds the order that their includes must follow.
 function(brine_library name)
@@ -62,7 +62,8 @@ brine_library(runners brine_modules brine_store)
 brine_library(minion brine_stock brine_states brine_plugins brine_runners brine_python)
 brine_library(master brine_minion)
 brine_library(check brine_minion)
-brine_library(cli brine_check brine_master brine_output)
+brine_library(api brine_minion)
+brine_library(cli brine_api brine_check brine_master brine_output)
 # These spend their time in system calls and in the layers below. Smaller code there means fewer pages in memory.
 foreach(name grains modules states plugins runners minion cli)
   target_compile_options(brine_${name} PRIVATE $<$<CONFIG:Release>:-Os>)
@@ -77,7 +78,7 @@ foreach(name base value func host config sls engine jinja)
   target_link_options(brine PRIVATE LINKER:--whole-archive,$<TARGET_FILE:brine_${name}>,--no-whole-archive)
 endforeach()
 set_target_properties(brine PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin LINK_DEPENDS ${CMAKE_SOURCE_DIR}/cmake/code-order.txt)
-set(commands call cp key master minion run)  # Those that Salt has too.
+set(commands api call cp key master minion run)  # Those that Salt has too.
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/bin ${CMAKE_BINARY_DIR}/salt-bin)
 file(CREATE_LINK ../bin/brine ${CMAKE_BINARY_DIR}/salt-bin/salt SYMBOLIC)
 file(CREATE_LINK brine ${CMAKE_BINARY_DIR}/bin/brine-check SYMBOLIC)

@@ -1,8 +1,9 @@
-// brine-master and brine-minion.
+// brine-master, brine-minion and brine-api.
 #include <fcntl.h>
 
 #include <array>
 
+#include "api/server.h"
 #include "cli/program.h"
 #include "host/files.h"
 #include "host/path.h"
@@ -60,6 +61,15 @@ int run(const Invocation& call) {
 }
 
 }  // namespace
+
+Program api_program() {
+  return {"-api",
+          "master",
+          "[options]",
+          "Serves the master's functions over HTTP, to those who log in.",
+          {kOptions, log_options()},
+          run<api::run_api>};
+}
 
 Program master_program() {
   return {"-master",

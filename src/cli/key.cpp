@@ -1,16 +1,19 @@
-// brine-key. It works on the files alone. A running master sees each change as it is made.
+// brine-key. Unless the user logs in, it works on the files alone. A running master sees each change as it is made.
 #include <algorithm>
 #include <array>
 
 #include "base/digest.h"
+#include "cli/login.h"
 #include "cli/printer.h"
 #include "cli/program.h"
+#include "fleet/job_format.h"
 #include "fleet/key_folder.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "minion/process.h"
 #include "modules/arguments.h"
 #include "net/keys.h"
+#include "runners/wheel.h"
 #include "stock/crypto.h"
 #include "value/order.h"
 
@@ -53,24 +56,20 @@ constexpr Option kOptions[] = {
 
 class KeyCommand {
  public:
-  KeyCommand(const Invocation& call, const Dict& options)
-      : call_(call), options_(options), keys_(options), printer_(options) {}
+  KeyCommand(const Invocation& call, const Dict& options, std::optional<fleet::Client> master)
+      : call_(call), options_(options), master_(std::move(master)), printer_(options) {}
 
   int run() {
-    if (const auto globs = globs_for("accept"))
-      return move(*globs, "accepted", kAccepted,
-                  {{kRejected, includes("rejected")}, {kDenied, call_.has("include_denied")}});
-    if (const auto globs = globs_for("reject"))
-      return move(*globs, "rejected", kRejected,
-                  {{kAccepted, includes("accepted")}, {kDenied, call_.has("include_denied")}});
-    if (const auto globs = globs_for("delete"))
-      return change(*globs, "deleted", fleet::kKeyGroups, std::bind_front(&fleet::KeyFolder::remove, &keys_));
-    if (const auto globs = globs_for("print"))
-      return show_each(*globs, false, [](const std::string& pem) { return pem; });
-    if (const auto globs = globs_for("finger"))
-      return show_each(*globs, true,
-                       [&](const std::string& pem) { return net::fingerprint(pem, str(options_.at("hash_type"))); });
-    return list(str(call_.settings.get("list", "all")));
+    if (const auto globs = globs_for("accept")) return move(*globs, "accept", kRejected, "rejected");
+    if (const auto globs = globs_for("reject")) return move(*globs, "reject", kAccepted, "accepted");
+    if (const auto globs = globs_for("delete")) return change(*globs, "delete", fleet::kKeyGroups);
+    if (const auto globs = globs_for("print")) return show(wheel("key.print", {{"match", *globs}}));
+    if (const auto globs = globs_for("finger")) return show(wheel("key.finger", {{"match", *globs}}));
+    const Value which = call_.settings.get("list", "all");
+    Dict groups = wheel("key.list", {{"match", which}});
+    groups.erase("local");
+    if (groups.empty()) throw UsageError(fmt::format("'{}' is not a group of keys", which));
+    return show(groups);
   }
 
  private:
@@ -85,46 +84,14 @@ class KeyCommand {
   int say(const std::string& text, int status = 0) const { return call_.has("quiet") ? status : print(text, status); }
   int show(const Dict& groups) { return call_.has("quiet") ? 0 : printer_.show(groups, "key"); }
 
-  static bool matches(const std::string& globs, const std::string& id) {
-    return std::ranges::any_of(comma_list(globs),
-                               [&](const std::string& glob) { return glob == id || glob_match(glob, id); });
-  }
-
-  // Ids by group, without the groups that have none.
-  Dict matching(const std::string& globs, std::span<const std::string_view> groups) const {
-    Dict found;
-    for (const std::string_view group : groups) {
-      for (const std::string& id : keys_.ids(group)) {
-        if (matches(globs, id)) found.ensure(group, List()).as_list().emplace_back(id);
-      }
-    }
-    return found;
-  }
-
-  int list(const std::string& which) {
-    const Dict by_word{{"acc", kAccepted}, {"pre", kPending}, {"un", kPending}, {"rej", kRejected}, {"den", kDenied}};
-    Dict groups;
-    for (const auto& [start, group] : by_word) {
-      if (which == "all" || which.starts_with(start.as_str()))
-        groups.set(group, Value::list_of(keys_.ids(group.as_str())));
-    }
-    if (groups.empty()) throw UsageError(fmt::format("'{}' is not a group of keys", which));
-    return show(groups);
-  }
-
-  int show_each(const std::string& globs, bool with_own,
-                const std::function<std::string(const std::string&)>& describe) {
-    Dict groups;
-    for (const std::string name : {"master.pem", "master.pub"}) {
-      const std::optional<std::string> pem =
-          with_own && matches(globs, name) ? host::try_read_file(path::join(keys_.root(), name)) : std::nullopt;
-      if (pem) groups.ensure("local", Dict()).as_dict().set(name, describe(*pem));
-    }
-    for (const auto& [group, ids] : matching(globs, fleet::kKeyGroups)) {
-      for (const std::string& id : to_strings(ids))
-        groups.ensure(group, Dict()).as_dict().set(id, describe(keys_.read(group.as_str(), id).value_or("")));
-    }
-    return show(groups);
+  Dict wheel(std::string_view function, Dict keywords) {
+    CallArgs args{{}, std::move(keywords)};
+    if (!master_) return call_wheel(options_, function, std::move(args)).as_dict();
+    const Dict report =
+        master_->ask("run", {{"client", "wheel"}, {"fun", function}, {"arg", fleet::job_arguments(std::move(args))}})
+            .as_dict();
+    if (!report.at("success").truthy()) fail(Fault::Command, "{}", report.at("return"));
+    return report.at("return").as_dict();
   }
 
   bool is_confirmed(bool by_default) const {
@@ -137,36 +104,39 @@ class KeyCommand {
   }
 
   // Only the keys that were shown are changed, even if another has arrived since.
-  int change(const std::string& globs, std::string_view deed, std::span<const std::string_view> groups,
-             const std::function<void(std::string_view, std::string_view)>& act) {
-    const Dict found = matching(globs, groups);
+  int change(const std::string& globs, std::string_view action, std::span<const std::string_view> groups,
+             Dict keywords = {}) {
+    const bool deletes = action == "delete";
+    const std::string deed = fmt::format("{}ed", trim_right(action, "e"));
+    Dict found;
+    for (const auto& [group, ids] : wheel("key.glob_match", {{"match", globs}})) {
+      if (std::ranges::count(groups, group.as_str())) found.set(group, ids);
+    }
     if (found.empty())
-      return say(
-          fmt::format("The key glob '{}' does not match any {}keys.\n", globs, deed == "deleted" ? "" : "unaccepted "));
+      return say(fmt::format("The key glob '{}' does not match any {}keys.\n", globs, deletes ? "" : "unaccepted "));
     say(fmt::format("The following keys are going to be {}:\n", deed));
     show(found);
-    if (!is_confirmed(deed != "deleted")) return 0;
+    if (!is_confirmed(!deletes)) return 0;
+    keywords.set("match", found);
+    wheel(fmt::format("key.{}_dict", action), std::move(keywords));
     for (const auto& [group, ids] : found) {
-      for (const std::string& id : to_strings(ids)) {
-        act(group.as_str(), id);
-        say(fmt::format("Key for minion {} {}.\n", id, deed));
-      }
+      for (const Value& id : ids.as_list()) say(fmt::format("Key for minion {} {}.\n", id, deed));
     }
     return 0;
   }
 
-  int move(const std::string& globs, std::string_view deed, std::string_view to,
-           std::initializer_list<std::pair<std::string_view, bool>> others) {
+  // From among the unaccepted keys and, if the options say so, the opposite group and the denied ones.
+  int move(const std::string& globs, std::string_view action, std::string_view opposite, const std::string& its_name) {
     Views groups{kPending};
-    for (const auto& [group, is_included] : others) {
-      if (is_included) groups.push_back(group);
-    }
-    return change(globs, deed, groups, [&](std::string_view from, std::string_view id) { keys_.move(from, to, id); });
+    if (includes(its_name)) groups.push_back(opposite);
+    if (call_.has("include_denied")) groups.push_back(kDenied);
+    return change(globs, action, groups,
+                  {{"include_" + its_name, includes(its_name)}, {"include_denied", call_.has("include_denied")}});
   }
 
   const Invocation& call_;
   const Dict& options_;
-  const fleet::KeyFolder keys_;
+  std::optional<fleet::Client> master_;  // For one who has logged in.
   Printer printer_;
 };
 
@@ -206,11 +176,12 @@ int run(const Invocation& call) {
   if (call.has("gen_keys")) return generate(call);
   Dict options = call.load_config();
   if (call.has("user")) options.set("user", call.settings.at("user"));
-  become_user(options);
+  std::optional<fleet::Client> master = logged_in_client(call, options);
+  if (!master) become_user(options);
   if (call.has("gen_signature")) return sign_master_key(call, options);
   if (means_true(call.settings.get("preserve_minions")))
     fail(Fault::Unsupported, "Brine does not support the option --preserve-minions");
-  return KeyCommand(call, options).run();
+  return KeyCommand(call, options, std::move(master)).run();
 }
 
 }  // namespace

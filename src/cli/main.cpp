@@ -7,8 +7,8 @@ int main(int argc, char** argv) {
   if (argc < 1) return 1;
   const std::string name = brine::path::basename(argv[0]);
   if (name == brine::master::kWorkerName) return brine::master::run_nursery();
-  for (const auto make :
-       {call_program, check_program, copy_program, key_program, master_program, minion_program, runner_program}) {
+  for (const auto make : {api_program, call_program, check_program, copy_program, key_program, master_program,
+                          minion_program, runner_program}) {
     if (const Program program = make(); name.ends_with(program.suffix))
       return run_program(program, name, {argv + 1, argv + argc});
   }

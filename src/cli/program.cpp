@@ -78,10 +78,11 @@ constexpr Option kTargets[] = {
 };
 
 constexpr Option kLogin[] = {
-    {"eauth", "-a --auth --eauth --external-auth", "NAME", kLacking},
-    {"mktoken", "-T --make-token", "", kLacking},
-    {"username", "--username", "NAME", kLacking},
-    {"password", "--password", "TEXT", kLacking},
+    {"eauth", "-a --auth --eauth --external-auth", "NAME",
+     "Log in by pam or file, and do only what `external_auth` allows."},
+    {"mktoken", "-T --make-token", "", "Keep the token in `token_file`, so that later commands need no password."},
+    {"username", "--username", "NAME", "Log in under this name, without being asked."},
+    {"password", "--password", "TEXT", "Likewise the password. Other users can see it in the list of processes."},
 };
 
 std::optional<std::string> environment_variable(const std::string& name) {

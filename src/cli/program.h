@@ -58,6 +58,7 @@ struct UsageError : Error {
 
 int run_program(const Program& program, std::string_view name, const Strings& arguments);
 
+Program api_program();
 Program call_program();
 Program check_program();
 Program copy_program();

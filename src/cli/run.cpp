@@ -1,16 +1,15 @@
 // brine-run: one function on the master.
-#include "base/log.h"
+#include <cmath>
+
+#include "cli/login.h"
 #include "cli/printer.h"
 #include "cli/program.h"
 #include "engine/run_lock.h"
-#include "fleet/client.h"
 #include "fleet/job_format.h"
 #include "host/files.h"
-#include "minion/job.h"
 #include "minion/process.h"
+#include "minion/runner_job.h"
 #include "modules/arguments.h"
-#include "value/masking.h"
-#include "value/order.h"
 
 namespace brine::cli {
 namespace {
@@ -27,58 +26,16 @@ constexpr Option kOptions[] = {
     {"profiling_path", "--profiling-path", "DIR", kLacking},
 };
 
-// Tells the master of a runner. Many work while it is stopped, and then nothing is told or stored.
-class Record {
- public:
-  Record(const Invocation& call, const Dict& options)
-      : job_{{"fun", "runner." + call.words.front()},
-             {"jid", call.settings.get("jid", new_job_id(options))},
-             {"user", options.at("user")},
-             {"fun_args", List(call.words.begin() + 1, call.words.end())}} {
-    learn_secrets(known_secrets(), fleet::parse_arguments(job_.at("fun_args").as_list()).keywords,
-                  to_strings(options.at("secret_keys")));
-    try {
-      master_.emplace(options, 0);
-    } catch (const Error&) {
-      if (call.has("async")) throw;
-      return;
-    }
-    // Listings of the store would soon fill it.
-    const bool is_kept =
-        call.has("async") || (options.at("runner_returns").truthy() && options.at("job_cache").truthy() &&
-                              !call.words.front().starts_with("jobs."));
-    master_->ask("runner_started", {{"job", data_for_output(job_)}, {"is_kept", is_kept}});
-  }
+List arguments_in(const Invocation& call, const Dict& options) {
+  return fleet::job_arguments(
+      fleet::parse_arguments(List(call.words.begin() + 1, call.words.end()), comma_list(options.get("no_parse"))));
+}
 
-  const Dict& job() const { return job_; }
+int announce(const Value& job_id) {
+  return print(fmt::format("Running in asynchronous mode, with job ID: {}\n", job_id));
+}
 
-  void finish(const Value& returned, int retcode) {
-    try {
-      if (master_) master_->ask("runner_returned", {{"jid", job_.at("jid")}, {"retcode", retcode}}, returned);
-    } catch (const Error& error) {
-      log::info("The runner's return is not in the master's store: {}", error.message());
-    }
-  }
-
- private:
-  Dict job_;
-  std::optional<fleet::Client> master_;
-};
-
-int call_runner(const Invocation& call, Context& context, Record& record) {
-  const Dict& options = context.opts.as_dict();
-  context.memo.get<CurrentJob>().id = str(record.job().at("jid"));
-  Printer printer(options, &context);
-  Result result;
-  try {
-    result = invoke(context, call.words.front(),
-                    fleet::parse_arguments(record.job().at("fun_args").as_list(), comma_list(options.get("no_parse"))),
-                    record.job(), Plugin::Runner);
-  } catch (const Error& error) {
-    record.finish(for_output(error.describe()), 1);
-    throw;
-  }
-  record.finish(result.returned, result.retcode);
+int show(const Invocation& call, Printer printer, Result result) {
   if (call.has("unmask")) result.returned = result.unmasked;
   // A runner can choose its outputter by wrapping its data.
   if (const Value wrapper = result.returned;
@@ -92,24 +49,46 @@ int call_runner(const Invocation& call, Context& context, Record& record) {
              : printer.show(result.returned, result.outputter, result.retcode, status);
 }
 
+// For one who has logged in, the master runs it.
+int ask_master(const Invocation& call, const Dict& options, fleet::Client& master) {
+  if (call.has("jid") || call.has("unmask")) throw UsageError("--jid and --unmask are for the master's administrator");
+  const Dict report = master
+                          .ask("run",
+                               {{"client", "runner"},
+                                {"fun", call.words.front()},
+                                {"arg", arguments_in(call, options)},
+                                {"is_async", call.has("async")}},
+                               {}, INFINITY)
+                          .as_dict();
+  if (call.has("async")) return announce(report.at("jid"));
+  return show(call, Printer(options), {report.at("return"), static_cast<int>(report.at("retcode").as_int())});
+}
+
 int run(const Invocation& call) {
   Dict options = call.load_config({{"skip_grains", call.has("skip_grains")}});
   options.set("timeout", call.number("timeout", options.at("timeout").as_float()));
   if (call.has("doc") || call.words.empty())
     return print_docs(
         Job(options).context().call("sys.runner_doc", {call.words.empty() ? "*" : call.words.front() + '*'}));
+  if (std::optional<fleet::Client> master = logged_in_client(call, options)) return ask_master(call, options, *master);
   become_user(options);
   std::optional<Job> job(options);
   if (Context& context = job->context(); !context.has_function(call.words.front(), Plugin::Runner))
     return complain(context.registry.describe_missing(context, Plugin::Runner, call.words.front()));
-  Record record(call, options);
+  RunnerJob runner(options,
+                   {{"fun", "runner." + call.words.front()},
+                    {"arg", arguments_in(call, options)},
+                    {"jid", call.settings.get("jid", new_job_id(options))},
+                    {"user", options.at("user")}},
+                   call.has("async"));
   if (call.has("async")) {
-    print(fmt::format("Running in asynchronous mode, with job ID: {}\n", record.job().at("jid")));
+    announce(runner.description().at("jid"));
     job.reset();  // Python would be the child of a process that is gone.
     host::check(daemon(/*nochdir=*/1, /*noclose=*/0), "fork");
     job.emplace(options);
   }
-  return call_runner(call, job->context(), record);
+  Printer printer(job->context().opts.as_dict(), &job->context());
+  return show(call, std::move(printer), runner.run(job->context()));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "cli/targeting.h"
 
+#include "cli/login.h"
 #include "cli/printer.h"
 
 namespace brine::cli {
@@ -17,7 +18,9 @@ Dict job_for_target(const Invocation& call) {
 }
 
 fleet::Client client_for(const Invocation& call, const Dict& options) {
-  return {options, call.number("timeout", options.at("timeout").as_float())};
+  const double timeout = call.number("timeout", options.at("timeout").as_float());
+  std::optional<fleet::Client> client = logged_in_client(call, options, timeout);
+  return client ? std::move(*client) : fleet::Client(options, timeout);
 }
 
 int report_no_match() {

@@ -109,6 +109,20 @@ void settle_paths(Dict& options) {
     options.set(option, expand_roots(options, option));
 }
 
+// The reactor is built in, so naming it as an engine only passes its settings.
+void take_reactor_engine(Dict& options) {
+  const Value given = options.get("engines");
+  List others;
+  for (const Value& item : listify(given.truthy() ? given : Value())) {
+    for (const auto& [name, settings] : item.is_dict() ? item.as_dict() : Dict{{item, {}}}) {
+      if (name != "reactor") others.emplace_back(Dict{{name, settings}});
+      for (const auto& [key, value] : name == "reactor" && settings.is_dict() ? settings.as_dict() : Dict())
+        options.set(fmt::format("reactor_{}", key), value);
+    }
+  }
+  options.set("engines", std::move(others));
+}
+
 Dict read_over(Dict options, const std::string& path, const Dict& overrides) {
   options.set("conf_file", path);
   if (host::exists(path)) options.update(read_config_file(path));
@@ -116,6 +130,7 @@ Dict read_over(Dict options, const std::string& path, const Dict& overrides) {
   options.update(read_includes(options.get("default_include"), path, false, 0));
   options.update(read_includes(include, path, true, 0));
   options.update(overrides);
+  take_reactor_engine(options);
   if (options.get("saltenv").is_none()) options.set("saltenv", options.get("environment"));
   options.set("hash_type", ascii_lower(str(options.get("hash_type"))));
   return options;
@@ -151,6 +166,11 @@ Dict load_master_config(const std::string& path, const Dict& overrides) {
   // The older option counts in hours.
   if (options.contains("keep_jobs") && options.get("keep_jobs_seconds") == Value(86400)) {
     options.set("keep_jobs_seconds", static_cast<int64_t>(options.at("keep_jobs").as_float() * 3600));
+  }
+  for (const auto& [option, for_api] :
+       {std::pair("user", "api_user"), {"pidfile", "api_pidfile"}, {"log_file", "api_logfile"}}) {
+    if (options.get("__cli") == "salt-api" && options.contains(for_api) && !overrides.contains(option))
+      options.set(option, options.at(for_api));
   }
   options.update({{"__role", "master"}, {"file_client", "local"}});
   settle_paths(options);

@@ -50,6 +50,7 @@ constexpr std::string_view kHonoured[] = {
     "salt_channel=True", "sign_pub_messages=False", "minion_sign_messages=False", "encryption_algorithm='OAEP-SHA1'",
     "signing_algorithm='PKCS1v15-SHA1'", "journal_max_bytes=268435456", "journal_max_file_bytes=4194304",
     "schedule={}", "scheduler_before_connect=False",
+    "reactor_worker_threads=10", "reactor_worker_hwm=10000", "reactor_niceness=None",
     "secret_keys=['*password*', '*passwd*', '*passphrase*', '*secret*', '*token*', '*private_key*', '*api_key*']",
 };
 
@@ -64,6 +65,9 @@ constexpr std::string_view kForMaster[] = {
     "jinja_env={}", "jinja_sls_env={}", "jinja_trim_blocks=False", "jinja_lstrip_blocks=False",
     "master_sign_pubkey=False", "master_use_pubkey_signature=False",
     "master_pubkey_signature='master_pubkey_signature'", "presence_events=False", "runner_returns=True",
+    "reactor=[]", "external_auth={}", "token_expire=43200", "token_expire_user_override=False", "permissive_acl=False",
+    "netapi_enable_clients=[]", "rest_timeout=300", "api_pidfile='/var/run/salt-api.pid'",
+    "api_logfile='/var/log/salt/api'",
     "allow_minion_key_revoke=True", "publish_session=86400", "publish_signing_algorithm='PKCS1v15-SHA1'",
 };
 
@@ -97,14 +101,14 @@ constexpr std::string_view kWithoutEffect[] = {
     "permissive_pki_access=False", "update_url=False", "update_restart_services=[]", "retry_dns=30",
     "retry_dns_count=None", "resolve_dns_fallback=True", "recon_randomize=True", "return_retry_timer=5",
     "return_retry_timer_max=10", "return_retry_tries=3", "resource_pillar_key='resources'", "syndic_retries=3",
-    "random_reauth_delay=10", "range_server='range:80'", "reactor_refresh_interval=60", "reactor_worker_threads=10",
-    "reactor_worker_hwm=10000", "engines=[]", "tcp_keepalive=True", "tcp_keepalive_idle=300", "tcp_keepalive_cnt=-1",
+    "random_reauth_delay=10", "range_server='range:80'", "reactor_refresh_interval=60",
+    "engines=[]", "tcp_keepalive=True", "tcp_keepalive_idle=300", "tcp_keepalive_cnt=-1",
     "tcp_keepalive_intvl=-1", "modules_max_memory=-1", "transport='zeromq'", "auth_tries=7", "auth_retries=0",
     "master_tries=-1", "auth_safemode=False", "cluster_mode=False", "restart_on_error=False", "ping_interval=0",
     "username=None", "password=None", "zmq_filtering=False", "zmq_monitor=True", "cache_sreqs=True", "cmd_safe=True",
     "event_match_type='startswith'", "ssl=None", "disable_aes_with_tls=False", "beacons_before_connect=False",
     "cache='localfs'", "salt_cp_chunk_size=65536",
-    "discovery=False", "ssh_merge_pillar=True", "reactor_niceness=None", "use_os_truststore=False",
+    "discovery=False", "ssh_merge_pillar=True", "use_os_truststore=False",
     "features={}",
     "keys.cache_driver='localfs_key'", "pillar.cache_driver=None",
 };
@@ -120,13 +124,13 @@ constexpr std::string_view kRefusedWithMaster[] = {
 };
 
 constexpr std::string_view kRefusedByMinion[] = {
-    "engines=[]", "reactor=None", "process_count_max=-1", "ext_job_cache=''", "mine_return_job=False",
+    "engines=[]", "process_count_max=-1", "ext_job_cache=''", "mine_return_job=False",
 };
 
 constexpr std::string_view kRefusedByMaster[] = {
-    "open_mode=False", "reactor=None", "engines=[]", "order_masters=False", "cluster_id=None", "event_return=''",
+    "open_mode=False", "engines=[]", "order_masters=False", "cluster_id=None", "event_return=''",
     "ext_job_cache=''", "master_job_cache='local_cache'", "cache='localfs'", "minion_data_cache=True", "sudo_acl=False",
-    "external_auth=None", "key_pass=None", "ssl=None", "archive_jobs=False", "enable_ssh_minions=False",
+    "eauth_acl_module=''", "key_pass=None", "ssl=None", "archive_jobs=False", "enable_ssh_minions=False",
     "keys.cache_driver='localfs_key'", "mine_get=None", "signing_key_pass=None",
 };
 // clang-format on

@@ -19,7 +19,6 @@
 namespace brine::fleet {
 namespace {
 
-constexpr double kAnswerSeconds = 60;
 // How long a master may take to restart, and then its minions to find it again.
 constexpr double kRestartSeconds = 20;
 
@@ -38,6 +37,8 @@ std::string explain(Outcome::Status status, const std::string& job_id) {
 }  // namespace
 
 std::string master_socket_path(const Dict& options) { return path::join(str(options.at("sock_dir")), "master.sock"); }
+
+std::string login_socket_path(const Dict& options) { return path::join(str(options.at("sock_dir")), "login.sock"); }
 
 std::string minion_socket_path(const Dict& options) {
   const Value identity =
@@ -69,6 +70,22 @@ std::optional<Client> Client::to_minion(const Dict& options) {
   }
 }
 
+Client Client::as_guest(const Dict& options, double timeout, std::string token) {
+  if (!options.get("external_auth").truthy() && !options.get("rest_cherrypy").truthy())
+    throw Denied("Permission denied: the master's 'external_auth' option is not set");
+  Client client("master", login_socket_path(options), timeout);
+  client.token_ = std::move(token);
+  return client;
+}
+
+Dict Client::log_in(const Dict& credentials) {
+  Dict fields{{"token_expire", credentials.get("token_expire")}};
+  for (const std::string_view key : {"eauth", "username", "password"}) fields.set(key, str(credentials.get(key, "")));
+  Dict login = ask("login", std::move(fields)).as_dict();
+  token_ = str(login.at("token"));
+  return login;
+}
+
 void Client::catch_interrupts() {
   std::signal(SIGINT, [](int) { interrupted = 1; });
 }
@@ -83,14 +100,15 @@ void Client::connect() {
   stream_.emplace(std::move(socket));
 }
 
-Value Client::ask(std::string_view operation, Dict fields, const Value& data) {
+Value Client::ask(std::string_view operation, Dict fields, const Value& data, double most_seconds) {
   fields.set("op", operation);
+  if (!token_.empty()) fields.set("token", token_);
   stream_->send({std::move(fields), data.is_none() ? "" : net::pack(data)});
-  while (const std::optional<net::Message> message = stream_->wait(kAnswerSeconds)) {
+  while (const std::optional<net::Message> message = stream_->wait(most_seconds)) {
     if (message->is("answer")) return open_answer(*message);
     take(*message);
   }
-  fail(Fault::Command, "The {} did not answer", daemon_);
+  throw Unanswered(fmt::format("The {} did not answer", daemon_));
 }
 
 Publication Client::publish(const Dict& job, Mode mode) {
@@ -143,6 +161,8 @@ bool Client::reconnect(const std::function<void()>& resume) {
       connect();
       resume();
       return true;
+    } catch (const Denied&) {
+      return false;
     } catch (const Error&) {
       continue;
     }
@@ -195,20 +215,22 @@ std::vector<Outcome> Client::run(const Dict& job) {
   return all;
 }
 
-std::pair<std::string, Value> Client::next_event() {
-  for (;;) {
+std::optional<std::pair<std::string, Value>> Client::next_event(double most_seconds) {
+  for (const double end = net::now() + most_seconds; net::now() < end;) {
     std::optional<net::Message> event;
     try {
-      event = stream_->wait(INFINITY);
+      event = stream_->wait(end - net::now());
     } catch (const net::BrokenConnection&) {
       log::warning("The {} has gone away. Events are missed until it is back", daemon_);
       if (!reconnect([&] { ask("subscribe"); })) throw;
     }
     if (!event) continue;
+    if (event->is("answer")) open_answer(*event);  // The token has ended.
     const Value data = event->head.at("data");
     if (!event->body.empty()) data.as_dict().set("return", read_return(event->body));
-    return {event->text("tag"), data};
+    return std::pair(event->text("tag"), data);
   }
+  return std::nullopt;
 }
 
 }  // namespace brine::fleet

@@ -9,6 +9,8 @@
 namespace brine::fleet {
 
 std::string master_socket_path(const Dict& options);
+// The master's other socket, where it counts for nothing which user has connected.
+std::string login_socket_path(const Dict& options);
 // That of the daemon with this id, key and masters.
 std::string minion_socket_path(const Dict& options);
 
@@ -34,6 +36,10 @@ struct Publication {
   Strings offline;
 };
 
+struct Unanswered : Error {
+  explicit Unanswered(std::string why) : Error(Fault::Command, std::move(why)) {}
+};
+
 // Fails with Fault::Command if the master is not running, or refuses.
 class Client {
  public:
@@ -45,8 +51,14 @@ class Client {
   // Nullopt if the minion's daemon is not running.
   static std::optional<Client> to_minion(const Dict& options);
 
-  // `data` is what may be large.
-  Value ask(std::string_view operation, Dict fields = {}, const Value& data = {});
+  // One that may do only what its token allows.
+  static Client as_guest(const Dict& options, double timeout, std::string token = {});
+  // Takes `eauth`, `username`, `password` and `token_expire` from the credentials, and uses the new token from now on.
+  // Gives that, with its `name`, `eauth`, `start`, `expire` and `perms`.
+  Dict log_in(const Dict& credentials);
+
+  // `data` is what may be large. Throws Unanswered when the time is up.
+  Value ask(std::string_view operation, Dict fields = {}, const Value& data = {}, double most_seconds = 60);
 
   enum class Mode { Preview, Send, SendAndAwait };
   // The job has tgt, tgt_type, fun and arg, and perhaps the other fields that docs/protocol.md lists.
@@ -62,8 +74,8 @@ class Client {
   // Whether the master could not tell if some minion matched a target. That has been logged.
   bool has_left_out() const { return has_left_out_; }
 
-  // After `ask("subscribe")`: waits for an event, and gives its tag and data.
-  std::pair<std::string, Value> next_event();
+  // After `ask("subscribe")`: waits for an event, and gives its tag and data. Nullopt when the time is up.
+  std::optional<std::pair<std::string, Value>> next_event(double most_seconds);
 
   // From now on Ctrl-C ends the waiting, rather than the process: what is left comes out as running or lost.
   static void catch_interrupts();
@@ -78,7 +90,7 @@ class Client {
   void take(const net::Message& news);
   void give_up(const Awaited& awaited, Outcome::Status status);
 
-  std::string daemon_, path_;
+  std::string daemon_, path_, token_;
   double timeout_;
   std::optional<net::Stream> stream_;
   std::map<Awaited, std::optional<double>>

@@ -34,6 +34,14 @@ Call call_of(const Value& function, const Value& arguments) {
   return call;
 }
 
+Dict keywords_in_low(const Dict& low) {
+  const Value given = low.get("kwarg");
+  if (given.truthy() && !given.is_dict()) fail(Fault::Invocation, "'kwarg' must be a mapping");
+  Dict keywords = given.truthy() ? given.as_dict() : Dict();
+  keywords.erase(kKeywordsMark);
+  return keywords;
+}
+
 }  // namespace
 
 CallArgs parse_arguments(const List& words, const Strings& verbatim) {
@@ -69,6 +77,53 @@ std::vector<Call> calls_of(const Dict& job) {
   for (size_t i = 0; i < functions.as_list().size(); ++i)
     calls.push_back(call_of(functions.as_list()[i], arguments.as_list()[i]));
   return calls;
+}
+
+CallArgs arguments_in_low(const Dict& low) {
+  CallArgs args;
+  for (const Value& word : listify(low.get("arg"))) {
+    if (word.is_str() && !keyword_of(word.as_str()).empty()) {
+      args.keywords.update(parse_arguments(List(1, word)).keywords);
+    } else {
+      add_argument(args, word);
+    }
+  }
+  args.keywords.update(keywords_in_low(low));
+  return args;
+}
+
+CallArgs master_arguments_in_low(const Dict& low) {
+  constexpr std::string_view kAboutRequest[] = {"client",   "fun",      "arg",     "kwarg",       "token",      "eauth",
+                                                "username", "password", "timeout", "full_return", "print_event"};
+  CallArgs args = parse_arguments(listify(low.get("arg")));
+  args.keywords.update(keywords_in_low(low));
+  for (const auto& [key, value] : low) {
+    if (!std::ranges::count(kAboutRequest, str(key))) args.keywords.set(key, value);
+  }
+  return args;
+}
+
+Dict job_in_low(const Dict& low) {
+  for (const std::string_view key : {"tgt", "fun"}) {
+    if (low.get(key).is_none()) fail(Fault::Invocation, "A job needs a '{}'", key);
+  }
+  const auto arguments = [](const Dict& given) { return Value(job_arguments(arguments_in_low(given))); };
+  Dict job{{"tgt", low.at("tgt").is_list() ? low.at("tgt") : Value(str(low.at("tgt")))},
+           {"tgt_type", low.get("tgt_type", low.get("expr_form", "glob"))},
+           {"fun", low.at("fun")},
+           {"arg", arguments(low)}};
+  if (low.at("fun").is_list()) {
+    if (low.get("kwarg").truthy()) fail(Fault::Invocation, "A job with several functions cannot have a 'kwarg'");
+    List each = listify(low.get("arg"));
+    if (each.empty()) each.resize(low.at("fun").as_list().size());
+    for (Value& own : each) own = arguments({{"arg", own}});
+    job.set("arg", std::move(each));
+  }
+  for (const std::string_view key : {"delimiter", "ret", "ret_config", "ret_kwargs", "jid", "metadata", "start_event",
+                                     "module_executors", "executor_opts"}) {
+    if (low.get(key).truthy()) job.set(key, low.at(key));
+  }
+  return job;
 }
 
 }  // namespace brine::fleet

@@ -57,7 +57,7 @@ void run_in_batches(Client& client, const Dict& job, const Strings& minions, con
       if (goes_on()) sleep_seconds(until_free);
     } else if (const std::optional<Outcome> outcome = client.next_outcome(until_free)) {
       --running;
-      has_failure = has_failure || outcome->retcode != 0;
+      has_failure = batches.is_failure(*outcome) || has_failure;
       take(*outcome);
       free_at.push_back(net::now() + (outcome->status == Outcome::Status::Offline ? 0 : batches.pause));
     }

@@ -16,6 +16,8 @@ struct Batches {
   double pause = 0;  // Seconds after each return, before its place is taken.
   bool stops_on_failure = false;
   std::function<void(const Strings&)> on_start;
+  // It is asked once about each outcome.
+  std::function<bool(const Outcome&)> is_failure = [](const Outcome& outcome) { return outcome.retcode != 0; };
 };
 
 // Starts another minion each time that one has finished. Every minion gets an outcome, even one that never starts.

@@ -8,25 +8,28 @@
 namespace brine::master {
 
 bool Events::has_subscribers() {
-  std::erase_if(subscribers_, [](const PeerRef& peer) { return peer.expired(); });
-  return !subscribers_.empty();
+  std::erase_if(subscribers_, [](const auto& entry) { return entry.first.expired(); });
+  return !subscribers_.empty() || (reactor_ && !reactor_->is_idle());
 }
 
 void Events::fire(std::string_view tag, Dict data, const std::string& packed_return) {
   if (!has_subscribers()) return;
   const net::Message event = fleet::event_message(tag, std::move(data), packed_return);
   try {
-    for (const PeerRef& peer : subscribers_) peer.lock()->send(event);
+    for (const auto& [peer, filter] : subscribers_) {
+      if (!filter || filter(tag, event.dict("data"))) peer.lock()->send(event);
+    }
+    if (reactor_) reactor_->offer(event);
   } catch (const Error& error) {
     log::warning("Dropped the event {}: {}", tag, error.message());
   }
 }
 
 bool minion_may_fire(std::string_view minion, std::string_view tag) {
-  constexpr std::string_view kReserved[] = {"salt/auth",      "salt/key",     "salt/run",     "salt/runner",
-                                            "salt/wheel",     "salt/cloud",   "salt/cluster", "salt/presence",
-                                            "salt/event",     "salt/batch",   "salt/minion",  "salt/beacon",
-                                            "minion/refresh", "minion_start", "syndic"};
+  constexpr std::string_view kReserved[] = {
+      "salt/auth",      "salt/key",      "salt/run",   "salt/runner", "salt/wheel",   "salt/cloud",
+      "salt/cluster",   "salt/presence", "salt/event", "salt/batch",  "salt/minion",  "salt/beacon",
+      "minion/refresh", "minion_start",  "syndic",     "salt/netapi", "salt/reactors"};
   const auto is_below = [&](std::string_view root) { return tag == root || tag.starts_with(fmt::format("{}/", root)); };
   // A line break would make up a second event in the output of state.event.
   if (tag.empty() || fleet::is_job_id(tag) || std::ranges::any_of(tag, [](unsigned char c) { return c < ' '; }))

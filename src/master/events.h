@@ -1,19 +1,25 @@
 #pragma once
 
 #include "master/peer.h"
+#include "minion/reactor.h"
 
 namespace brine::master {
 
-// The event bus. An event is only ever shown to its subscribers: nothing acts on one.
+// The event bus. An event is shown to its subscribers, and to the reactor.
 class Events {
  public:
-  void subscribe(PeerRef peer) { subscribers_.push_back(std::move(peer)); }
+  using Filter = std::function<bool(std::string_view tag, const Dict& data)>;
+
+  // Without a filter, the peer sees every event.
+  void subscribe(PeerRef peer, Filter filter = {}) { subscribers_.emplace_back(std::move(peer), std::move(filter)); }
+  void subscribe(Reactor& reactor) { reactor_ = &reactor; }
   bool has_subscribers();
   // `packed_return` becomes the data's `return`.
   void fire(std::string_view tag, Dict data, const std::string& packed_return = {});
 
  private:
-  std::vector<PeerRef> subscribers_;
+  std::vector<std::pair<PeerRef, Filter>> subscribers_;
+  Reactor* reactor_ = nullptr;
 };
 
 // False for the tags that the master fires, and for those that speak of another minion.

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "engine/run_lock.h"
+#include "fleet/job_format.h"
 #include "fleet/names.h"
 #include "value/masking.h"
 #include "value/order.h"
@@ -44,6 +45,7 @@ std::string JobBoard::publish(Dict job, const Strings& minions) {
     job.set("jid", job_id);
     net::encode({{{"op", "job"}, {"job", job}}});  // One that is too large must fail before anything has happened.
   } while (!store_.add_job(for_the_record(job), minions));
+  ++counts_.jobs;
   for (const std::string& minion : minions) {
     if (const std::shared_ptr<Peer> peer = roster_.attending(minion)) {
       peer->send({{{"op", "job"}, {"job", job}, {"blackout", roster_.find(minion)->blackout}}});
@@ -158,6 +160,8 @@ void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Messa
     hand_to_callers(job_id, {id, message.body.substr(masked_size), returned.retcode, returned.outputter},
                     message.head.get("secrets"));
     announce(job_id, returned);
+    ++counts_.returns;
+    counts_.failures += returned.retcode != 0;
   }
   minion->jobs.erase(job_id);
   unconfirmed_.emplace_back(minion, job_id);
@@ -167,14 +171,13 @@ void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Messa
 // A job that this master did not send was run by hand on a minion, sent by another master, or pruned since. Nothing
 // says whom it was for, so any minion may add its return. Returns false for one of the master's own.
 bool JobBoard::adopt(const std::string& job_id, const std::string& minion, const Dict& claimed) {
-  store_.add_job({{"jid", job_id},
-                  {"fun", claimed.get("fun")},
-                  {"arg", claimed.get("arg", List())},
-                  {"tgt", minion},
-                  {"tgt_type", "glob"},
-                  {"user", "minion:" + minion},
-                  {"is_adopted", true}},
-                 {});
+  Dict job{{"jid", job_id},     {"fun", claimed.get("fun")}, {"arg", claimed.get("arg", List())},
+           {"tgt", minion},     {"tgt_type", "glob"},        {"user", "minion:" + minion},
+           {"is_adopted", true}};
+  for (const std::string_view key : {"metadata", "schedule"}) {
+    if (claimed.contains(key)) job.set(key, claimed.at(key));
+  }
+  store_.add_job(job, {});
   if (!store_.job(job_id).as_dict().contains("is_adopted")) return false;
   store_.add_target(job_id, minion);
   return true;
@@ -205,7 +208,9 @@ void JobBoard::announce(const std::string& job_id, const StoredReturn& returned)
             {"retcode", returned.retcode},
             {"success", returned.retcode == 0}};
   if (returned.outputter != "nested") data.set("out", returned.outputter);
-  if (job.as_dict().contains("metadata")) data.set("metadata", job.as_dict().at("metadata"));
+  for (const std::string_view key : {"metadata", "schedule"}) {
+    if (job.as_dict().contains(key)) data.set(key, job.as_dict().at(key));
+  }
   events_.fire(fmt::format("salt/job/{}/ret/{}", job_id, returned.minion), std::move(data), *returned.packed);
 }
 
@@ -227,7 +232,7 @@ void JobBoard::begin_runner(const std::shared_ptr<Peer>& caller, const Dict& job
   if (is_kept && !store_.add_job(stored, {str(master)})) fail(Fault::Command, "The job id {} is taken", job_id);
   std::erase_if(runners_, [](const auto& entry) { return entry.second.first.expired(); });
   runners_[job_id] = {caller, job};
-  events_.fire(fmt::format("salt/run/{}/new", job_id), job);
+  events_.fire(fleet::tag_of_runner(job) + "/new", job);
 }
 
 void JobBoard::end_runner(const std::string& job_id, const std::string& packed_return, int64_t retcode) {
@@ -235,7 +240,7 @@ void JobBoard::end_runner(const std::string& job_id, const std::string& packed_r
   if (!ended) throw net::BrokenConnection("it ended a runner that had not begun");
   Dict& job = ended.mapped().second;
   job.set("success", retcode == 0);
-  events_.fire(fmt::format("salt/run/{}/ret", job_id), job, packed_return);
+  events_.fire(fleet::tag_of_runner(job) + "/ret", job, packed_return);
   if (store_.job(job_id).is_none()) return;
   job.set("return", packed_return.empty() ? Value() : net::unpack(packed_return));
   store_.add_return(job_id, {str(options_.at("id")), net::pack(job), retcode, "nested"});

@@ -34,6 +34,12 @@ class JobBoard {
 
   void prune();
 
+  // Since the master started.
+  struct Counts {
+    int64_t jobs = 0, returns = 0, failures = 0;
+  };
+  const Counts& counts() const { return counts_; }
+
  private:
   struct Gathering {
     Gathering(Reply to, std::function<void()> finish) : reply(std::move(to)), deadline(std::move(finish)) {}
@@ -55,6 +61,7 @@ class JobBoard {
   FleetStore& store_;
   Roster& roster_;
   Events& events_;
+  Counts counts_;
   std::multimap<std::string, PeerRef> watchers_;
   std::map<std::string, Gathering> gatherings_;
   std::map<std::string, std::pair<PeerRef, Dict>> runners_;

@@ -37,9 +37,10 @@ Authorized authorize(Services& services, const Request& request) {
   for (const std::string_view key : {"ret_kwargs", "jid"}) {
     if (!asked.get(key).truthy()) continue;
     if (caller.role != Admin)
-      fail(Fault::Command, "Permission denied: only the master's administrator may set {}", key);
+      throw fleet::Denied(fmt::format("Permission denied: only the master's administrator may set {}", key));
     job.set(key, asked.at(key));
   }
+  if (caller.role == External) job.set("eauth", caller.eauth);
   // A peer's states use what is returned.
   if (caller.role == Minion) job.set("unmask", true);
   auto [minions, undecided] = services.roster.select(target);
@@ -74,7 +75,7 @@ void publish(Services& services, const Request& request) {
 
 void watch(Services& services, const Request& request) {
   const Value job = services.store->job(request.text("jid"));
-  if (request.caller().role != Admin && !(job.is_dict() && job.as_dict().get("user") == request.caller().name)) {
+  if (request.caller().role != Admin && !is_own_job(request.caller(), job)) {
     throw net::BrokenConnection("it asked for another's job");
   }
   services.jobs.watch(request.text("jid"), request.from, /*from_the_start=*/false);
@@ -171,9 +172,9 @@ void subscribe(Services& services, const Request& request) {
 }
 
 constexpr Handler kHandlers[] = {
-    {"publish", {User, Admin}, publish},
-    {"preview", {User, Admin}, publish},
-    {"watch", {User, Admin}, watch},
+    {"publish", {User, Admin, External}, publish},
+    {"preview", {User, Admin, External}, publish},
+    {"watch", {User, Admin, External}, watch},
     {"peer_publish", {Minion}, peer_publish},
     {"peer_run", {Minion}, peer_run},
     {"attend", {Minion}, attend},
@@ -197,6 +198,9 @@ constexpr Handler kHandlers[] = {
     {"event", {Minion, Admin}, fire},
     {"beacon", {Minion}, fire_beacon},
     {"subscribe", {Admin}, subscribe},
+    {"reactor",
+     {Admin},
+     [](Services& services, const Request& request) { request.reply(services.reactor.manage(request)); }},
     {"runner_started", {Admin}, runner_started},
     {"runner_returned", {Admin}, runner_returned},
     {"runners", {Admin}, [](Services& services, const Request& request) { request.reply(services.jobs.runners()); }},

@@ -26,15 +26,15 @@ struct Order {
   Order& operator=(const Order&) = delete;
   ~Order() = default;
 
-  bool starts_python = false;
-  iovec part{&starts_python, 1};
+  Nursery::Work work{};
+  iovec part{&work, 1};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> rights{};
   msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = rights.data(), .msg_controllen = rights.size()};
 };
 
-bool send_order(const host::Descriptor& control, const host::Descriptor& socket, bool starts_python) {
+bool send_order(const host::Descriptor& control, const host::Descriptor& socket, Nursery::Work work) {
   Order order;
-  order.starts_python = starts_python;
+  order.work = work;
   cmsghdr* header = CMSG_FIRSTHDR(&order.message);
   *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   const int number = socket.get();
@@ -64,11 +64,11 @@ void Nursery::start() {
   control_ = std::move(ours);
 }
 
-host::Descriptor Nursery::new_worker(bool starts_python) {
+host::Descriptor Nursery::new_worker(Work work) {
   auto [ours, theirs] = host::socket_pair(SOCK_STREAM | SOCK_NONBLOCK);
-  if (control_ && send_order(control_, theirs, starts_python)) return std::move(ours);
+  if (control_ && send_order(control_, theirs, work)) return std::move(ours);
   start();  // For the first time, or it has been killed.
-  if (!send_order(control_, theirs, starts_python)) fail_errno(kWorkerName);
+  if (!send_order(control_, theirs, work)) fail_errno(kWorkerName);
   return std::move(ours);
 }
 
@@ -95,7 +95,10 @@ int run_nursery() {
     std::memcpy(&number, CMSG_DATA(header), sizeof number);
     dup2(host::Descriptor(number).get(), STDIN_FILENO);
     try {
-      run_in_child([&] { work(std::move(options), order.starts_python); });
+      run_in_child([&] {
+        if (order.work == Nursery::Work::Errand) return run_errand(options);
+        work(std::move(options), order.work == Nursery::Work::ForMinionWithPython);
+      });
     } catch (const Error& error) {
       log::error("Cannot start a worker: {}", error.message());
     }

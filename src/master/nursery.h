@@ -11,8 +11,13 @@ class Nursery {
  public:
   explicit Nursery(const Dict& options);
 
+  enum class Work : char { ForMinion, ForMinionWithPython, Errand };
+
   // A socket to a new worker, whose first message has its `pid`.
-  host::Descriptor new_worker(bool starts_python);
+  host::Descriptor new_worker(Work work);
+  host::Descriptor new_worker(bool starts_python) {
+    return new_worker(starts_python ? Work::ForMinionWithPython : Work::ForMinion);
+  }
 
  private:
   void start();
@@ -27,5 +32,7 @@ int run_nursery();
 
 // What each worker does. Its socket is its standard input.
 void work(Dict options, bool starts_python);
+// The same for one that works for the master or its users: a runner, a reaction, or the check of a password.
+void run_errand(const Dict& options);
 
 }  // namespace brine::master

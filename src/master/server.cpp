@@ -14,6 +14,8 @@
 #include "host/path.h"
 #include "host/tree.h"
 #include "master/enrolment.h"
+#include "master/gate.h"
+#include "master/passwords.h"
 #include "master/services.h"
 #include "minion/process.h"
 #include "net/sockets.h"
@@ -33,7 +35,7 @@ constexpr size_t kMostStrangers = 1024;
 constexpr double kIdleSeconds = 900;
 
 const Handler* find_handler(const net::Message& message, Role role) {
-  for (const std::span<const Handler> table : {job_handlers(), file_handlers(), data_handlers()}) {
+  for (const std::span<const Handler> table : {job_handlers(), file_handlers(), data_handlers(), login_handlers()}) {
     for (const Handler& handler : table) {
       if (message.is(handler.operation) && std::ranges::count(handler.roles, role)) return &handler;
     }
@@ -85,11 +87,17 @@ class Server final : stock::Core {
         remote_(std::move(ports.requests), std::bind_front(&Server::accept_remote, this)) {
     if (ports.publications)
       gateway_ = stock::Gateway::open(options, key, voucher_for(options, key), *this, std::move(ports.publications));
+    if (options.get("external_auth").truthy() || options.get("rest_cherrypy").truthy())
+      login_.emplace(net::listen_on(fleet::login_socket_path(options), 0666),
+                     std::bind_front(&Server::accept_guest, this));
     housekeeping_.every(std::max(options.at("loop_interval").as_float(), 1.0));
   }
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
-  ~Server() override { unlink(fleet::master_socket_path(options_).c_str()); }
+  ~Server() override {
+    unlink(fleet::master_socket_path(options_).c_str());
+    unlink(fleet::login_socket_path(options_).c_str());
+  }
 
  private:
   net::Connection& add_peer(Peer peer, net::Stream stream) {
@@ -110,6 +118,10 @@ class Server final : stock::Core {
                         user ? user->name : std::to_string(uid)};
     net::Connection& connection = add_peer({caller}, net::Stream(std::move(socket)));
     if (caller.role != Role::Admin) connection.stream().limits.body = 0;
+  }
+
+  void accept_guest(host::Descriptor socket) {
+    add_peer({{Role::Guest}}, net::Stream(std::move(socket))).stream().limits.body = 0;
   }
 
   void accept_remote(host::Descriptor socket) {
@@ -168,8 +180,12 @@ class Server final : stock::Core {
     services_.roster.catch_up();  // Its key may just have been deleted.
     if (!peer->connection->is_open()) return;
     if (peer->caller.role == Role::Stranger) return enrol(number, message);
+    if (peer->caller.role == Role::Guest || peer->caller.role == Role::External)
+      peer->caller = holder_of_token(options_, *services_.store, digest_of_token(str(message.head.get("token", ""))));
     const Handler* handler = find_handler(message, peer->caller.role);
     const Reply reply(peer, message.head.get("ref").is_int() ? message.head.at("ref") : Value());
+    if (!handler && peer->caller.role == Role::Guest)
+      return reply.send(fleet::refusal(fleet::Denied("Permission denied: the token is missing, wrong or expired")));
     try {
       if (!handler) throw net::BrokenConnection("it sent a request that is not for it to send");
       handler->handle(services_, {std::move(message), peer, reply});
@@ -178,7 +194,8 @@ class Server final : stock::Core {
       throw;
     } catch (const Error& error) {
       log::warning("Refused '{}' from {}: {}", handler->operation, peer->caller.name, error.message());
-      reply.send(fleet::refusal(error.message()));
+      const auto* denied = dynamic_cast<const fleet::Denied*>(&error);
+      reply.send(denied ? fleet::refusal(*denied) : fleet::refusal(error.message()));
     }
   }
 
@@ -263,6 +280,7 @@ class Server final : stock::Core {
   net::Listener local_;  // Before the store is touched, as it fails if another master has it.
   Services services_;
   net::Listener remote_;
+  std::optional<net::Listener> login_;
   uint64_t last_number_ = 0;
   std::map<uint64_t, std::shared_ptr<Peer>> peers_;
   std::map<uint64_t, Stranger> strangers_;
@@ -292,10 +310,7 @@ void prepare_folders(const Dict& options) {
     std::for_each(entries.rbegin(), entries.rend(), [&](const host::TreeEntry& entry) { hand_over(entry.path); });
     hand_over(folder);
   }
-  if (const std::string log = str(options.at("log_file")); changes_user && !contains(log, "://")) {
-    host::make_directories(path::dirname(log), 0755);
-    host::check(fchown(host::open_file(log, O_WRONLY | O_CREAT | O_NOFOLLOW, 0640).get(), user->uid, user->gid), log);
-  }
+  give_log_to_user(options, str(options.at("log_file")));
 }
 
 Ports open_ports(const Dict& options) {
@@ -326,6 +341,7 @@ void allow_many_connections() {
 
 int run_master(Dict options, const std::function<void()>& when_ready) {
   refuse_unsupported_options(options, Use::MasterDaemon);
+  check_external_auth(options);
   Ports ports = open_ports(options);
   allow_many_connections();
   prepare_folders(options);

@@ -11,24 +11,65 @@
 namespace brine::master {
 namespace {
 
-// A task that has run for this long is most likely waiting for something, and no longer holds back others.
-constexpr double kSlowSeconds = 0.5;
-constexpr size_t kMostRunning = 64, kMostSpares = 4;
-constexpr ptrdiff_t kMostRunningPerMinion = 8, kMostWaitingPerMinion = 32;
-constexpr double kMostSeconds = 600, kQuietSeconds = 0.25;
+constexpr int64_t kMostSpares = 4;
+constexpr double kQuietSeconds = 0.25;
 
 }  // namespace
 
-Workers::Workers(const Dict& options)
-    : nursery_(options),
-      most_busy_(std::max<int64_t>(options.at("worker_threads").as_int(), 1)),
-      trimmer_([] { malloc_trim(0); }),
-      reaper_(reap_children) {
+Workers::Limits limits_for_minions(const Dict& options) {
+  return {.starting = options.at("worker_threads").as_int(),
+          .slow_seconds = 0.5,
+          .running = 64,
+          .running_per_owner = 8,
+          .waiting = SIZE_MAX,
+          .waiting_per_owner = 32,
+          .seconds = 600};
+}
+
+Workers::Limits limits_for_commands(const Dict& options) {
+  return {.starting = options.at("worker_threads").as_int(),
+          .slow_seconds = 0.1,
+          .running = 128,
+          .running_per_owner = 32,
+          .waiting = 4096,
+          .waiting_per_owner = 256,
+          .seconds = 0};
+}
+
+// A wrong password keeps its worker for a second, so this is also how fast one can guess.
+Workers::Limits limits_for_logins(const Dict& options) {
+  return {.starting = options.at("worker_threads").as_int(),
+          .slow_seconds = 0.1,
+          .running = 32,
+          .running_per_owner = 4,
+          .waiting = 1024,
+          .waiting_per_owner = 128,
+          .seconds = 50};
+}
+
+// One at a time, so that quick reactions keep the order of their events.
+Workers::Limits limits_for_reactions(const Dict& options) {
+  const auto positive = [&](std::string_view option) {
+    return static_cast<size_t>(std::max<int64_t>(options.at(option).as_int(), 1));
+  };
+  const size_t threads = positive("reactor_worker_threads");
+  return {.starting = 1,
+          .slow_seconds = 0.1,
+          .running = 16 * threads,
+          .running_per_owner = threads,
+          .waiting = SIZE_MAX,
+          .waiting_per_owner = positive("reactor_worker_hwm"),
+          .seconds = 0};
+}
+
+Workers::Workers(Nursery& nursery, Nursery::Work work, const Limits& limits)
+    : nursery_(nursery), work_(work), limits_(limits), trimmer_([] { malloc_trim(0); }), reaper_(reap_children) {
+  limits_.starting = std::max<int64_t>(limits.starting, 1);
   reaper_.on_signal(SIGCHLD);
 }
 
 Workers::~Workers() {
-  for (const Running& worker : running_) worker.kill();
+  if (limits_.seconds > 0) std::ranges::for_each(running_, &Running::kill);
 }
 
 // Before it has given its pid, it has no task either.
@@ -41,40 +82,53 @@ host::Descriptor Workers::take_worker() {
     pollfd hung_up{spare.get()};
     return poll(&hung_up, 1, 0) > 0;
   });
-  if (spares_.empty()) return nursery_.new_worker(false);
+  if (spares_.empty()) return nursery_.new_worker(work_);
   host::Descriptor spare = std::move(spares_.front());
   spares_.pop_front();
   return spare;
 }
 
 void Workers::submit(Task task) {
-  if (waiting_counts_[task.minion] >= kMostWaitingPerMinion) {
-    fail(Fault::Command, "The master already has {} requests waiting from this minion", kMostWaitingPerMinion);
-  }
-  ++waiting_counts_[task.minion];
+  if (waiting_count_ >= limits_.waiting)
+    fail(Fault::Command, "The master already has {} such requests waiting", limits_.waiting);
+  Share& share = shares_[task.owner];
+  if (share.waiting >= limits_.waiting_per_owner)
+    fail(Fault::Command, "The master already has {} requests waiting from {}", share.waiting, task.owner);
+  ++share.waiting;
+  ++waiting_count_;
   waiting_.push_back(std::move(task));
   start_what_fits();
 }
 
 void Workers::start_what_fits() {
-  const auto has_room = [&] {
-    const auto is_busy = [](const Running& worker) { return net::now() - worker.started < kSlowSeconds; };
-    return running_.size() < kMostRunning && std::cmp_less(std::ranges::count_if(running_, is_busy), most_busy_);
-  };
-  for (auto task = waiting_.begin(); task != waiting_.end() && has_room();) {
-    if (std::ranges::count_if(running_, [&](const Running& worker) { return worker.task.minion == task->minion; }) >=
-        kMostRunningPerMinion) {
-      ++task;
+  const auto is_starting = [&](const Running& worker) { return net::now() - worker.started < limits_.slow_seconds; };
+  while (!waiting_.empty() && running_.size() < limits_.running &&
+         std::ranges::count_if(running_, is_starting) < limits_.starting) {
+    Task next = std::move(waiting_.front());
+    waiting_.pop_front();
+    Share& share = shares_.at(next.owner);
+    if (share.running >= limits_.running_per_owner) {
+      share.held.push_back(std::move(next));
       continue;
     }
-    Task next = std::move(*task);
-    task = waiting_.erase(task);
-    if (--waiting_counts_[next.minion] == 0) waiting_counts_.erase(next.minion);
-    if (next.reply.is_wanted()) start(std::move(next));
+    --waiting_count_;
+    --share.waiting;
+    ++share.running;
+    next.reply.is_wanted() ? start(std::move(next)) : release(next.owner);
   }
-  if (!waiting_.empty() && !starter_.is_timing()) starter_.after(kSlowSeconds);
-  while (needs_python_ && running_.empty() && spares_.size() < std::min(most_busy_, kMostSpares))
-    spares_.push_back(nursery_.new_worker(true));
+  if (!waiting_.empty() && !starter_.is_timing()) starter_.after(limits_.slow_seconds);
+  while (needs_python_ && running_.empty() && std::ssize(spares_) < std::min(limits_.starting, kMostSpares))
+    spares_.push_back(nursery_.new_worker(/*starts_python=*/true));
+}
+
+void Workers::release(const std::string& owner) {
+  Share& share = shares_.at(owner);
+  --share.running;
+  if (!share.held.empty()) {
+    waiting_.push_front(std::move(share.held.front()));
+    share.held.pop_front();
+  }
+  if (share.running + share.waiting == 0) shares_.erase(owner);
 }
 
 void Workers::start(Task task) {
@@ -82,7 +136,7 @@ void Workers::start(Task task) {
   const auto answered = [this, worker](net::Message answer) {
     if (worker->pid == 0) {
       worker->pid = static_cast<pid_t>(answer.integer("pid"));
-      worker->task.request.head.set("minion", worker->task.minion);
+      worker->task.request.head.set("minion", worker->task.owner);
       return worker->connection->send(std::exchange(worker->task.request, {}));
     }
     needs_python_ |= answer.head.get("needed_python").truthy();
@@ -94,18 +148,21 @@ void Workers::start(Task task) {
   const auto ended = [this, worker](const std::string& why) {
     if (!worker->has_answered) {
       worker->kill();
-      log::error("A worker for {} failed: {}", worker->task.minion, why);
+      log::error("A worker for {} failed: {}", worker->task.owner, why);
       worker->task.reply.send(fleet::refusal("The master could not finish the request: " + why));
     }
+    release(worker->task.owner);
     running_.erase(worker);
     starter_.after(0);
     trimmer_.after(kQuietSeconds);
   };
   try {
     worker->connection.emplace(net::Stream(take_worker()), answered, ended);
-    worker->connection->set_patience(kMostSeconds);
+    worker->connection->set_patience(limits_.seconds);
   } catch (const Error& error) {
+    log::error("Cannot start a worker for {}: {}", worker->task.owner, error.message());
     worker->task.reply.send(fleet::refusal("The master cannot start a worker: " + error.message()));
+    release(worker->task.owner);
     running_.erase(worker);
   }
 }

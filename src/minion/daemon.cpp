@@ -17,6 +17,7 @@
 #include "fleet/outbox.h"
 #include "host/files.h"
 #include "minion/process.h"
+#include "minion/reactor.h"
 #include "minion/relay.h"
 #include "minion/remote_job.h"
 #include "minion/routine.h"
@@ -98,6 +99,9 @@ class Daemon {
     } else if (request.is("environ")) {
       for (const auto& [name, value] : request.dict("variables"))
         value.is_none() ? unsetenv(str(name).c_str()) : setenv(str(name).c_str(), str(value).c_str(), 1);
+    } else if (request.is("fire") || request.is("beacon")) {
+      reactor_.overhear(request);
+      return std::nullopt;
     } else {
       return routine_.obey(request);
     }
@@ -200,6 +204,7 @@ class Daemon {
         if (session.report_deadline.is_timing()) session.report_deadline.after(0);
       }
       routine_.note_ended(child);
+      reactor_.note_ended(child);
       const auto ended = children_.extract(child);
       if (!ended || ended.mapped().contains("is_own") || outbox_.knows(str(ended.mapped().at("jid")))) continue;
       // It could not even write to the outbox, so this is all that there is to tell.
@@ -250,6 +255,7 @@ class Daemon {
   const fleet::Outbox outbox_;
   Relay relay_{options_, std::bind_front(&Daemon::route, this), std::bind_front(&Daemon::obey, this)};
   Routine routine_{options_, std::bind_front(&Daemon::start_own, this), std::bind_front(&Daemon::count_running, this)};
+  MinionReactor reactor_{options_};
   std::list<Uplink> uplinks_;
   std::map<Uplink*, Session> sessions_;
   std::map<pid_t, Dict> children_;  // Their jobs.

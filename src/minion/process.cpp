@@ -1,5 +1,6 @@
 #include "minion/process.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "base/secrets.h"
 #include "host/accounts.h"
 #include "host/files.h"
+#include "host/path.h"
 
 namespace brine {
 namespace {
@@ -47,6 +49,13 @@ void become_user(Dict& options) {
   setenv("HOME", user->home.c_str(), 1);
   setenv("SHELL", user->shell.c_str(), 1);
   for (const char* variable : {"USER", "LOGNAME"}) setenv(variable, name.c_str(), 1);
+}
+
+void give_log_to_user(const Dict& options, const std::string& log) {
+  const std::optional<host::User> user = geteuid() == 0 ? host::user_named(str(options.at("user"))) : std::nullopt;
+  if (!user || user->uid == 0 || !path::is_absolute(log)) return;
+  host::make_directories(path::dirname(log), 0755);
+  host::check(fchown(host::open_file(log, O_WRONLY | O_CREAT | O_NOFOLLOW, 0640).get(), user->uid, user->gid), log);
 }
 
 pid_t run_in_child(const std::function<void()>& work) {

@@ -10,6 +10,9 @@ void start_logging(const Dict& options);
 // Switches to the option `user`. If that is root and this process is not, it stays as it is, and the option is changed.
 void become_user(Dict& options);
 
+// Before that, so that the user can go on writing it.
+void give_log_to_user(const Dict& options, const std::string& log);
+
 // Runs the function in a child with a session of its own and none of the parent's sockets. The child then exits.
 pid_t run_in_child(const std::function<void()>& work);
 

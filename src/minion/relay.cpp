@@ -38,6 +38,7 @@ std::optional<Value> Relay::answer_here(Caller& caller, const net::Message& requ
   for (auto& [reference, other] : callers_) {
     if (other.is_subscriber) other.connection->send(event);
   }
+  obey_(request);
   return true;
 }
 

@@ -19,4 +19,8 @@ inline constexpr Param kCommandParams[] = {
     {"ssh=False", "Reach them over SSH.", Support::Refused},
 };
 
+// Failures within these two fail no step, and stop no batches.
+inline constexpr Param kMayFail = {"fail_minions=None", "Minions whose failure does not count."};
+inline constexpr Param kAllowFail = {"allow_fail=0", "How many others may fail."};
+
 }  // namespace brine

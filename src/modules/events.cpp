@@ -1,9 +1,9 @@
 #include "modules/events.h"
 
+#include <cmath>
 #include <cstdio>
 
 #include "codec/json.h"
-#include "fleet/client.h"
 #include "fleet/names.h"
 #include "func/master.h"
 #include "func/registry.h"
@@ -46,14 +46,13 @@ Value send_event(Context& context, const Args& args) {
   return context.master ? fire_on_master(context, args, data) : fire_here(context, args.text("tag"), data);
 }
 
-std::string socket_of(const Context& context, const Args& args) {
+std::string socket_of(const Context& context, const Args& args, const std::optional<std::string>& sock_dir) {
   const bool of_master = args["node"] == "master";
   if (!of_master && args["node"] != "minion") Args::reject("node", "'node' must be master or minion");
   const std::string own = str(context.option("sock_dir"));
   const bool is_own = of_master == is_on_master(context);
-  if (is_own && !of_master && !args.flag("sock_dir")) return fleet::minion_socket_path(context.opts.as_dict());
-  const std::string folder =
-      args.optional_text("sock_dir").value_or(is_own ? own : path::join(path::dirname(own), args.text("node")));
+  if (is_own && !of_master && !sock_dir) return fleet::minion_socket_path(context.opts.as_dict());
+  const std::string folder = sock_dir.value_or(is_own ? own : path::join(path::dirname(own), args.text("node")));
   if (of_master) return fleet::master_socket_path({{"sock_dir", folder}});
   const Strings sockets = host::glob(path::join(folder, "minion-*.sock"));
   if (sockets.size() != 1) fail(Fault::Command, "{} minions have their socket in {}", sockets.size(), folder);
@@ -95,13 +94,18 @@ constexpr FunctionDef kFunctions[] = {
 
 }  // namespace
 
-Value show_events(Context& context, const Args& args) {
-  fleet::Client client(args.text("node"), socket_of(context, args));
+fleet::Client listen_to_node(const Context& context, const Args& args, const std::optional<std::string>& sock_dir) {
+  fleet::Client client(args.text("node"), socket_of(context, args, sock_dir));
   client.ask("subscribe");
+  return client;
+}
+
+Value show_events(Context& context, const Args& args) {
+  fleet::Client client = listen_to_node(context, args, args.optional_text("sock_dir"));
   json::DumpOptions style{.sort_keys = args.flag("pretty")};
   if (args.flag("pretty")) style.indent = "    ";
   for (int64_t left = args.integer("count"); left != 0;) {
-    const auto [tag, data] = client.next_event();
+    const auto [tag, data] = client.next_event(INFINITY).value();
     if (!fleet::name_matches(args.text("tagmatch"), tag)) continue;
     if (!args.flag("quiet") &&
         (std::puts(fmt::format("{}\t{}", tag, json::dump(data, style)).c_str()) < 0 || std::fflush(stdout) != 0))

@@ -1,9 +1,13 @@
 #pragma once
 
+#include "fleet/client.h"
 #include "func/context.h"
 #include "func/params.h"
 
 namespace brine {
+
+// Subscribes to the bus of the `node` argument: the master or the minion on this machine.
+fleet::Client listen_to_node(const Context& context, const Args& args, const std::optional<std::string>& sock_dir = {});
 
 // The function and the runner state.event.
 Value show_events(Context& context, const Args& args);

@@ -59,12 +59,22 @@ Value call_runner(Context& context, const Args& args) {
   CallArgs call{listify(args["arg"]), user_keywords(args.extra())};
   if (args.flag("kwarg")) call.keywords.update(args["kwarg"].as_dict());
   if (args.given("saltenv")) call.keywords.set("saltenv", args["saltenv"]);
+  if (!args.flag("full_return")) return run_on_master(context, args.text("name"), std::move(call));
+  const int earlier = std::exchange(context.retcode(), 0);
   Value returned = run_on_master(context, args.text("name"), std::move(call));
-  if (!args.flag("full_return")) return returned;
   return Dict{{"fun", "runner." + args.text("name")},
               {"jid", args.flag("jid") ? args["jid"] : job_id_of(context)},
               {"return", returned},
-              {"success", context.retcode() == 0}};
+              {"success", std::exchange(context.retcode(), earlier) == 0}};
+}
+
+Value call_wheel(Context& context, const Args& args) {
+  CallArgs call{args.rest(), user_keywords(args.extra())};
+  call.positional.insert(call.positional.begin(), args["name"]);
+  return Dict{{"fun", "wheel." + args.text("name")},
+              {"jid", job_id_of(context)},
+              {"return", run_on_master(context, "salt.wheel", std::move(call))},
+              {"success", true}};
 }
 
 Value command_minions(Context& context, const Args& args) {
@@ -106,6 +116,10 @@ constexpr FunctionDef kFunctions[] = {
       {"jid=None", "The id that a full return has."},
       {"**kwargs", "More keywords."}},
      call_runner},
+    {"saltutil.wheel",
+     "Call a wheel function, on the master that is on this machine. Gives its return under `return`.",
+     {{"name", "The function."}, {"*args", "Its arguments."}, {"**kwargs", "Its keywords."}},
+     call_wheel},
     {"saltutil.cmd",
      "Run a function on minions, through the master that is on this machine.",
      {{"tgt", "The minions."},
@@ -115,7 +129,9 @@ constexpr FunctionDef kFunctions[] = {
       kCommandParams[0],
       kCommandParams[2],
       {"kwarg=None", "Its keywords."},
-      kCommandParams[10]},
+      kCommandParams[10],
+      kMayFail,
+      kAllowFail},
      command_minions,
      kCommandParams},
 };

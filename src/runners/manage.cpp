@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/version.h"
+#include "fleet/answers.h"
 #include "fleet/job_format.h"
 #include "fleet/key_folder.h"
 #include "host/files.h"
@@ -106,6 +107,29 @@ Value send_event(Context& context, const Args& args) {
       "event", {{"tag", args.text("tag")}, {"data", args.flag("data") ? args["data"].as_dict() : Dict()}});
 }
 
+// reactor.add asks the master to add, and so on.
+Value ask_reactor(const Context& context, const Args& args, Dict request = {}) {
+  request.set("action", partition(args.function(), ".").after);
+  return client_for(context).ask("reactor", std::move(request));
+}
+
+Value make_token(Context& context, const Args& args) {
+  Dict login = fleet::Client::as_guest(context.opts.as_dict(), 0).log_in(args.keywords());
+  login.erase("perms");
+  return login;
+}
+
+Value delete_token(Context& context, const Args& args) {
+  try {
+    return fleet::Client::as_guest(context.opts.as_dict(), 0, args.text("token")).ask("logout");
+  } catch (const fleet::Denied&) {
+    return false;
+  }
+}
+
+constexpr Param kEvent = {"event", "A glob for the tag."};
+constexpr Param kReactorParams[] = {{"saltenv='base'", "Any.", Support::NoEffect},
+                                    {"test=None", "Salt acts regardless.", Support::Refused}};
 constexpr Param kStatusParams[] = {{"tgt='*'", "The minions to ask."},
                                    kTargetType,
                                    {"timeout=None", "Seconds to wait."},
@@ -174,6 +198,36 @@ constexpr FunctionDef kRunners[] = {
       {"node='master'", "Or `minion`."}},
      show_events},
     {"event.send", "Fire an event on the master.", {{"tag", "Its tag."}, {"data=None", "A mapping."}}, send_event},
+    {"reactor.list",
+     "The tags that the master reacts to, each with its SLS files.",
+     {},
+     [](Context& context, const Args& args) { return ask_reactor(context, args); },
+     kReactorParams},
+    {"reactor.add",
+     "React to one more tag, until the master stops.",
+     {kEvent, {"reactors", "The SLS files."}},
+     [](Context& context, const Args& args) {
+       return ask_reactor(context, args, {{"event", args.text("event")}, {"reactors", listify(args["reactors"])}});
+     },
+     kReactorParams},
+    {"reactor.delete",
+     "No longer react to a tag, until the master stops.",
+     {kEvent},
+     [](Context& context, const Args& args) { return ask_reactor(context, args, {{"event", args.text("event")}}); },
+     kReactorParams},
+    {"reactor.is_leader",
+     "Whether this master reacts at all.",
+     {},
+     [](Context& context, const Args& args) { return ask_reactor(context, args); }},
+    {"reactor.set_leader",
+     "Say whether it is to.",
+     {{"value=True", "True or False."}},
+     [](Context& context, const Args& args) { return ask_reactor(context, args, {{"value", args.flag("value")}}); }},
+    {"auth.mk_token",
+     "Log in, and give the token.",
+     {{"**load", "`eauth`, `username` and `password`, and perhaps `token_expire`."}},
+     make_token},
+    {"auth.del_token", "End a token. False if it was not valid.", {{"token", "The token."}}, delete_token},
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Runners that direct the minions: one function, or states whose steps are jobs.
+#include <algorithm>
+
 #include "fleet/job_format.h"
 #include "fleet/rollout.h"
 #include "modules/arguments.h"
@@ -9,14 +11,24 @@
 namespace brine {
 namespace {
 
+// They stop exactly when the step has failed, so that one that succeeds has left no minion out.
+fleet::Batches batches_for(const Args& args) {
+  fleet::Batches batches{args["batch"], args.number("batch_wait"), args.flag("failhard")};
+  batches.is_failure = [&args, spare = args.integer("allow_fail")](const fleet::Outcome& outcome) mutable {
+    const bool has_failed =
+        outcome.has_returned() ? outcome.retcode != 0 || outcome.returned.is_false() : args.flag("expect_minions");
+    return has_failed && !std::ranges::count(comma_list(args["fail_minions"]), outcome.minion) && --spare < 0;
+  };
+  return batches;
+}
+
 std::vector<fleet::Outcome> roll_out(Context& context, const Args& args, Dict job) {
   fleet::Client client = client_for(context, args["timeout"]);
   const auto preview = [&] { return client.publish(job, fleet::Client::Mode::Preview); };
   if (args.flag("subset")) job = fleet::narrowed(job, fleet::random_subset(preview(), args.integer("subset")));
   std::vector<fleet::Outcome> outcomes;
   if (args.flag("batch")) {
-    fleet::run_in_batches(client, job, preview().minions,
-                          {args["batch"], args.number("batch_wait"), args.flag("failhard")},
+    fleet::run_in_batches(client, job, preview().minions, batches_for(args),
                           [&](const fleet::Outcome& outcome) { outcomes.push_back(outcome); });
   } else {
     outcomes = client.run(job);
@@ -93,7 +105,9 @@ constexpr FunctionDef kRunners[] = {
       kCommandParams[2],
       {"jid=''", "The job's id. By default the master chooses one."},
       {"kwarg=None", "Its keywords."},
-      {"full_return=False", "Give each return under `ret`, beside its `retcode` and `jid`."}},
+      {"full_return=False", "Give each return under `ret`, beside its `retcode` and `jid`."},
+      kMayFail,
+      kAllowFail},
      execute,
      kCommandParams},
     {"state.orchestrate",

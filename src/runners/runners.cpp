@@ -8,6 +8,7 @@ void add_job_runners(Registry& registry);
 void add_local_runners(Registry& registry);
 void add_manage_runners(Registry& registry);
 void add_orchestration_runners(Registry& registry);
+void add_wheel_runners(Registry& registry);
 
 void add_runners(Registry& registry) {
   add_data_runners(registry);
@@ -15,6 +16,7 @@ void add_runners(Registry& registry) {
   add_local_runners(registry);
   add_manage_runners(registry);
   add_orchestration_runners(registry);
+  add_wheel_runners(registry);
 }
 
 fleet::Client client_for(const Context& context, const Value& timeout) {

@@ -1,20 +1,22 @@
 // States that act on the fleet: the steps of an orchestration, events, and syncing modules.
 #include <algorithm>
 
+#include "engine/workers.h"
 #include "func/master.h"
 #include "func/registry.h"
 #include "modules/arguments.h"
 #include "modules/command_params.h"
+#include "modules/events.h"
+#include "net/watcher.h"
 #include "value/order.h"
 
 namespace brine {
 namespace {
 
 // By minion: its `ret` and `retcode`, and `failed` if it did not return.
-Dict command(Context& context, const Args& args, const Value& function, const Value& arguments, const Value& keywords) {
-  Dict options = given_keywords(args, kCommandParams);
-  options.update({{"arg", arguments},
-                  {"kwarg", keywords},
+Dict command(Context& context, const Args& args, const Value& function, Dict options) {
+  options.update(given_keywords(args, kCommandParams));
+  options.update({{"fail_minions", args["fail_minions"]},
                   {"expect_minions", args["expect_minions"]},
                   {"failhard", args.flag("failhard") || context.option("failhard").truthy()}});
   return sorted_by_key(context.call("saltutil.cmd", {args["tgt"], function}, std::move(options)).as_dict());
@@ -41,7 +43,8 @@ Dict run_states_on_targets(Context& context, const Args& args, bool is_dry) {
     if (!args[key].is_none()) keywords.set(key, args[key]);
   }
   if (is_dry) keywords.ensure("test", true);
-  if (context.master || is_on_master(context)) return command(context, args, function, List(), keywords);
+  if (context.master || is_on_master(context))
+    return command(context, args, function, {{"kwarg", keywords}, {"allow_fail", args["allow_fail"]}});
   return {{context.option("id"), Dict{{"ret", context.call(function, {}, std::move(keywords))}}}};
 }
 
@@ -88,7 +91,7 @@ Plan plan_state(Context& context, const Args& args) {
 
 Outcome call_on_targets(Context& context, const Args& args) {
   const Value arguments = args["arg"].is_str() ? Value::list_of(split_words(args["arg"].as_str())) : args["arg"];
-  const Dict returns = command(context, args, args["name"], arguments, args["kwarg"]);
+  const Dict returns = command(context, args, args["name"], {{"arg", arguments}, {"kwarg", args["kwarg"]}});
   if (returns.empty()) return failed("No minions responded").blame("tgt");
   Dict by_minion;
   Strings failures;
@@ -113,18 +116,132 @@ Plan plan_function(Context& context, const Args& args) {
           [&] { return call_on_targets(context, args); }};
 }
 
+// Its `return` and `success`.
+Dict call_runner(Context& context, const Value& name, Dict keywords) {
+  keywords.set("full_return", true);
+  Dict report = context.call("saltutil.runner", List(1, name), std::move(keywords)).as_dict();
+  if (report.at("return").is_dict() && report.at("return").as_dict().contains("Error")) report.set("success", false);
+  return report;
+}
+
+Outcome outcome_of(std::string_view kind, const Args& args, const Dict& report) {
+  const bool succeeded = report.at("success").truthy();
+  return {succeeded, fmt::format("{} function '{}' {}.", kind, args["name"], succeeded ? "executed" : "failed"),
+          Dict{{"return", report.at("return")}}};
+}
+
 Plan plan_runner(Context& context, const Args& args) {
-  return {would("Runner function '{}' would be executed.", args["name"]), [&] {
-            Dict keywords = user_keywords(args.extra());
-            keywords.set("full_return", true);
-            const Dict report = context.call("saltutil.runner", {args["name"]}, std::move(keywords)).as_dict();
-            const Value returned = report.at("return");
-            const bool succeeded =
-                report.at("success").truthy() && !(returned.is_dict() && returned.as_dict().contains("Error"));
-            return Outcome{succeeded,
-                           fmt::format("Runner function '{}' {}.", args["name"], succeeded ? "executed" : "failed"),
-                           Dict{{"return", returned}}};
+  return {would("Runner function '{}' would be executed.", args["name"]),
+          [&] { return outcome_of("Runner", args, call_runner(context, args["name"], user_keywords(args.extra()))); }};
+}
+
+Plan plan_wheel(Context& context, const Args& args) {
+  return {would("Wheel function '{}' would be executed.", args["name"]), [&] {
+            const Value report = context.call("saltutil.wheel", {args["name"]}, user_keywords(args.extra()));
+            return outcome_of("Wheel", args, report.as_dict());
           }};
+}
+
+// Each runner's settings, with its `name`.
+Dict runners_in(const Args& args) {
+  if (args["runners"].is_str()) return {{args["runners"], Dict{{"name", args["runners"]}}}};
+  if (!args["runners"].is_dict()) Args::reject("runners", "The runners parameter must be a string or dict.");
+  Dict runners = args["runners"].as_dict();
+  for (auto& [id, given] : runners) {
+    Dict settings = given.is_none() ? Dict() : given.is_dict() ? given.as_dict() : repack_dictlist(given, "runners");
+    settings.ensure("name", id);
+    for (const auto& [key, value] : settings) {
+      if (key != "name" && key != "kwarg")
+        Args::reject("runners", fmt::format("The runner '{}' takes only `name` and `kwarg`, not '{}'", id, key));
+    }
+    given = std::move(settings);
+  }
+  return runners;
+}
+
+// The reports, under the same keys.
+Dict call_at_once(Context& context, Dict runners) {
+  Workers children;
+  for (size_t i = 0; i < runners.size(); ++i) {
+    children.start(i, [&] {
+      const Dict& settings = runners.begin()[i].value.as_dict();
+      try {
+        return call_runner(context, settings.at("name"), {{"kwarg", settings.get("kwarg")}});
+      } catch (const Error& error) {
+        return Dict{{"return", error.describe()}, {"success", false}};
+      }
+    });
+  }
+  while (std::optional<Workers::Finished> child = children.collect(/*wait=*/true))
+    runners.begin()[child->job].value =
+        child->result.value_or(Dict{{"return", "Its process died"}, {"success", false}});
+  return runners;
+}
+
+// The changes of the states at any depth of an orchestration's results, under the keys that lead to them.
+Value changes_within(const Value& results) {
+  if (!results.is_dict()) return {};
+  if (const Value own = results.as_dict().get("changes"); own.is_dict())
+    return own.as_dict().get("out") == "highstate" ? own.as_dict().get("ret", own) : own;
+  Dict found;
+  for (const auto& [key, part] : results.as_dict()) {
+    if (Value changes = changes_within(part); changes.truthy()) found.set(key, std::move(changes));
+  }
+  return found;
+}
+
+Outcome run_in_parallel(Context& context, const Dict& runners) {
+  Dict returns, changes;
+  Strings failures;
+  bool are_orchestrations = true;
+  for (const auto& [id, report] : call_at_once(context, runners)) {
+    const Value returned = report.as_dict().at("return");
+    const Dict fields = returned.is_dict() ? returned.as_dict() : Dict();
+    returns.set(id, returned);
+    are_orchestrations = are_orchestrations && fields.get("outputter") == "highstate";
+    if (Value own = changes_within(fields.get("data")); own.truthy()) changes.set(id, std::move(own));
+    if (!report.as_dict().at("success").truthy() || fields.get("exit_code").truthy()) failures.push_back(str(id));
+  }
+  Outcome outcome = failures.empty()
+                        ? ok("All runner functions executed successfully.")
+                        : failed("Runner{} {} failed.", failures.size() > 1 ? "s" : "", join(failures, ", "));
+  // After a failure the whole returns are shown, as they hold the reason.
+  return std::move(outcome).with_changes(are_orchestrations && failures.empty() ? changes : Dict{{"ret", returns}});
+}
+
+Plan plan_parallel_runners(Context& context, const Args& args) {
+  const Dict runners = runners_in(args);
+  return {would("The runners {} would be executed.", join(to_strings(runners.keys()), ", ")),
+          [&context, runners] { return run_in_parallel(context, runners); }};
+}
+
+Outcome wait_for_events(const Context& context, const Args& args) {
+  fleet::Client bus = listen_to_node(context, args);
+  const double start = net::now(), end = start + args.number("timeout");
+  Strings awaited = to_strings(args["id_list"]);
+  Dict changes;
+  while (!awaited.empty()) {
+    const auto event = bus.next_event(end - net::now());
+    if (!event)
+      return failed("Timeout value reached. Still waiting for: {}", join(awaited, ", ")).with_changes(changes);
+    if (!glob_match(args.text("name"), event->first)) continue;
+    const Dict& fields = event->second.as_dict();
+    Value named = fields.get(args["event_id"]);
+    if (named.is_none() && fields.get("data").is_dict()) named = fields.at("data").as_dict().get(args["event_id"]);
+    for (const Value& id : listify(named)) {
+      const auto found = std::ranges::find(awaited, str(id));
+      if (found == awaited.end()) continue;
+      awaited.erase(found);
+      changes.ensure("minions_seen", List()).as_list().push_back(id);
+    }
+  }
+  return ok("All events seen in {:.3f} seconds.", net::now() - start).with_changes(changes);
+}
+
+Plan plan_wait(Context& context, const Args& args) {
+  args.number("timeout");
+  return {would("Orchestration would wait for event '{}'", args["name"]),
+          [&] { return wait_for_events(context, args); }};
 }
 
 Plan plan_event(Context& context, const Args& args) {
@@ -151,8 +268,7 @@ Plan plan_sync(Context& context, const Args& args) {
           }};
 }
 
-constexpr Param kTargets = {"tgt", "The minions."},
-                kMayFail = {"fail_minions=None", "Those whose failure does not count."};
+constexpr Param kTargets = {"tgt", "The minions."};
 constexpr Param kEventParams[] = {{"name", "The tag."},
                                   {"data=None", "A mapping."},
                                   {"preload=None", "As in the function event.send."},
@@ -184,7 +300,7 @@ constexpr StateDef kStates[] = {
       {"expect_minions=True", kCommandParams[9].doc},
       {"exclude=None", "States to leave out."},
       kMayFail,
-      {"allow_fail=0", "How many others may fail."},
+      kAllowFail,
       {"concurrent=False", "Run even during another state run."},
       {"queue=False", "Wait for such a run."},
       {"orchestration_jid=None", "It has the runner's id.", Support::NoEffect}},
@@ -203,6 +319,20 @@ constexpr StateDef kStates[] = {
      nullptr,
      kCommandParams},
     {"salt.runner", "Call a runner.", {{"name", "The runner."}, {"**kwargs", "Its arguments."}}, plan_runner},
+    {"salt.parallel_runners",
+     "Call several runners at once.",
+     {{"name", "A name for the step."},
+      {"runners", "By a name for each, a list with its `name` and `kwarg`. Without a `name`, the key is the runner."}},
+     plan_parallel_runners},
+    {"salt.wheel", "Call a wheel function.", {{"name", "The function."}, {"**kwargs", "Its arguments."}}, plan_wheel},
+    {"salt.wait_for_event",
+     "Wait until an event has come from each of several minions. Events from before the step do not count.",
+     {{"name", "A glob for the tag."},
+      {"id_list", "The values to wait for."},
+      {"event_id='id'", "The key that has such a value, or a list of them, in the event or in its `data`."},
+      {"timeout=300", "Seconds to wait in all."},
+      {"node='master'", "Whose events: the `master`'s, or the `minion`'s."}},
+     plan_wait},
     {"event.send", "Fire an event on the master.", {}, plan_event, plan_event, kEventParams},
     {"event.fire_master", "The same as event.send.", {}, plan_event, plan_event, kEventParams},
     {"event.wait",

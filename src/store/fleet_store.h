@@ -1,7 +1,8 @@
-// What a master keeps: jobs, their returns, and each minion's grains and mine.
+// What a master keeps: jobs, their returns, each minion's grains and mine, and who has logged in.
 #pragma once
 
 #include "base/strings.h"
+#include "base/time.h"
 #include "value/value.h"
 
 namespace brine {
@@ -18,6 +19,8 @@ struct MineEntry {
   std::string minion, name, packed;
   Value readers;  // None, or the tgt and tgt_type of the only minions that may read it.
 };
+
+inline double seconds_since_1970() { return std::chrono::duration<double>(Clock::now().time_since_epoch()).count(); }
 
 class FleetStore {
  public:
@@ -52,9 +55,17 @@ class FleetStore {
   virtual std::vector<MineEntry> mine(const std::optional<std::string>& minion,
                                       const std::optional<std::string>& name) = 0;
   virtual void delete_mine(const std::string& minion, const std::optional<std::string>& name) = 0;
+
+  // A login goes by the digest of its token, so that whoever reads the store cannot use it. It holds until its
+  // `expire`, in seconds since 1970.
+  virtual void add_login(const std::string& token_digest, const Dict& login) = 0;
+  // None if there is none, or it has expired.
+  virtual Value login(const std::string& token_digest) = 0;
+  virtual void delete_login(const std::string& token_digest) = 0;
 };
 
-// In SQLite, in the master's `cachedir`. Makes it if there is none, and refuses one of a later format.
+// In SQLite, in the master's `cachedir`. Makes it if there is none, brings an earlier format up to date, and
+// refuses a later one.
 std::unique_ptr<FleetStore> open_fleet_store(const Dict& options);
 
 }  // namespace brine

@@ -12,11 +12,10 @@
 namespace brine {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
 constexpr double kBusySeconds = 10;
 
-// Released stores have these tables. A change to them needs a new format version and a migration.
-constexpr std::string_view kTables = R"(
+// What makes each format of the one before it. Released stores have been through these, so they never change.
+constexpr std::string_view kMigrations[] = {R"(
   CREATE TABLE jobs (jid TEXT PRIMARY KEY, stored INTEGER NOT NULL, job BLOB NOT NULL);
   CREATE INDEX jobs_by_age ON jobs (stored);
   CREATE TABLE returns (jid TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE, minion TEXT NOT NULL,
@@ -24,7 +23,11 @@ constexpr std::string_view kTables = R"(
   CREATE TABLE minions (minion TEXT PRIMARY KEY, key_digest TEXT NOT NULL, grains BLOB);
   CREATE TABLE mine (minion TEXT NOT NULL REFERENCES minions ON DELETE CASCADE, name TEXT NOT NULL,
                      readers BLOB NOT NULL, data BLOB NOT NULL, PRIMARY KEY (minion, name));
-  CREATE INDEX mine_by_name ON mine (name))";
+  CREATE INDEX mine_by_name ON mine (name))",
+                                            R"(
+  CREATE TABLE logins (token_digest TEXT PRIMARY KEY, expire REAL NOT NULL, login BLOB NOT NULL);
+  CREATE INDEX logins_by_expiry ON logins (expire))"};
+constexpr int64_t kFormatVersion = std::size(kMigrations);
 
 Value blob(const std::optional<std::string>& bytes) { return bytes ? Value::bytes(*bytes) : Value(); }
 
@@ -46,7 +49,7 @@ class SqliteFleetStore : public FleetStore {
                                            "secure_delete = FAST", "journal_size_limit = 16777216"}) {
       rows(fmt::format("PRAGMA {}", setting));
     }
-    if (version == 0) transaction([&] { create_tables(); });
+    if (version < kFormatVersion) transaction([&] { migrate(); });
   }
 
   bool add_job(const Dict& job, const Strings& minions) override {
@@ -151,6 +154,22 @@ class SqliteFleetStore : public FleetStore {
     rows("DELETE FROM mine WHERE minion = ? AND name = coalesce(?, name)", {minion, name});
   }
 
+  void add_login(const std::string& token_digest, const Dict& login) override {
+    rows("DELETE FROM logins WHERE expire <= ?", {seconds_since_1970()});
+    rows("INSERT INTO logins VALUES (?, ?, ?)", {token_digest, login.at("expire"), blob(msgpack::dump(login))});
+  }
+
+  Value login(const std::string& token_digest) override {
+    const std::vector<List> found =
+        rows("SELECT login FROM logins WHERE token_digest = ? AND expire > ?", {token_digest, seconds_since_1970()});
+    return found.empty() ? Value() : msgpack::load(found[0][0].as_str());
+  }
+
+  void delete_login(const std::string& token_digest) override {
+    rows("DELETE FROM logins WHERE token_digest = ?", {token_digest});
+    sync();
+  }
+
  private:
   std::vector<List> rows(std::string_view statement, const List& parameters = {}) {
     return database_->query(statement, parameters).rows;
@@ -169,10 +188,12 @@ class SqliteFleetStore : public FleetStore {
     }
   }
 
-  void create_tables() {
-    if (number("PRAGMA user_version") != 0) return;  // Another process was quicker.
-    for (const std::string_view statement : split(kTables, ";")) rows(statement);
-    rows(fmt::format("PRAGMA user_version = {}", kFormatVersion));
+  void migrate() {
+    // Read again, as another process may have been quicker.
+    for (int64_t version = number("PRAGMA user_version"); version < kFormatVersion; ++version) {
+      for (const std::string_view statement : split(kMigrations[version], ";")) rows(statement);
+      rows(fmt::format("PRAGMA user_version = {}", version + 1));
+    }
   }
 
   std::string path_;

@@ -176,7 +176,7 @@ def test_a_guessed_id_outlasts_a_change_of_host_name(fleet):
 
 
 def test_an_option_that_a_daemon_lacks_is_refused(fleet):
-    assert "'reactor'" in fleet.add_master(reactor=[{"a": []}]).run("brine-master").stderr
+    assert "'engines'" in fleet.add_master(engines=[{"thorium": {}}]).run("brine-master").stderr
     assert "'engines'" in fleet.add_minion("a", engines=[{"test": {}}]).run("brine-minion").stderr
 
 
@@ -188,5 +188,9 @@ def test_a_store_of_format_1_opens_and_a_later_one_is_refused(fleet):
         database.executescript((CHECKOUT / "tests/e2e/stores/format-1.sql").read_text())
         [job] = fleet.runner("jobs.last_run").values()
         assert (job["Function"], job["Result"]["a"]["return"]) == ("test.echo", "kept")
-        database.execute("PRAGMA user_version = 2")
+        assert database.execute("SELECT user_version, count(*) FROM pragma_user_version, minions").fetchall() == [
+            (2, 1)
+        ]
+        assert database.execute("SELECT * FROM logins").fetchall() == []
+        database.execute("PRAGMA user_version = 3")
     assert "from a later Brine" in fleet.master.run("brine-master").stderr
