@@ -1,5 +1,6 @@
 # What `cmake --install` installs, and the Debian packages that CPack makes of it.
 install(TARGETS brine COMPONENT brine)
+install(TARGETS agent DESTINATION lib/brine COMPONENT brine)
 install(DIRECTORY python DESTINATION share/brine COMPONENT brine PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT brine)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS COMPONENT brine)
@@ -51,7 +52,7 @@ set(CPACK_DEBIAN_BRINE_DESCRIPTION "Applies Salt's states, pillar and config, un
 set(CPACK_DEBIAN_BRINE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_BRINE_PACKAGE_DEPENDS "libarchive13, libcurl4, ca-certificates")  # Loaded on first use, so dpkg cannot see them.
 set(CPACK_DEBIAN_BRINE_PACKAGE_RECOMMENDS "patch, python3")
-set(CPACK_DEBIAN_BRINE_PACKAGE_SUGGESTS "gnupg, libpq5, libmariadb3, libsqlite3-0")
+set(CPACK_DEBIAN_BRINE_PACKAGE_SUGGESTS "gnupg, openssh-client, libpq5, libmariadb3, libsqlite3-0")
 set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_EXTRA ${CMAKE_SOURCE_DIR}/cmake/debian/postinst ${CMAKE_SOURCE_DIR}/cmake/debian/prerm)
 set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 

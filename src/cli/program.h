@@ -67,5 +67,6 @@ Program master_program();
 Program minion_program();
 Program publish_program();
 Program runner_program();
+Program ssh_program();
 
 }  // namespace brine::cli

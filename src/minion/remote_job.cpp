@@ -92,23 +92,6 @@ Result run_call(Context& context, fleet::Call call, const Dict& job, const Value
   }
 }
 
-Result run_calls(Context& context, const Dict& job, const Value& blackout) {
-  std::vector<fleet::Call> calls = fleet::calls_of(job);
-  if (!job.at("fun").is_list()) return run_call(context, std::move(calls.front()), job, blackout);
-  Dict by_function;
-  List in_order;
-  Result all{.is_unmask_asked = job.get("unmask").truthy()};
-  for (const fleet::Call& call : calls) {
-    const Result result = run_call(context, call, job, blackout);
-    by_function.set(call.function, result.unmasked);
-    in_order.push_back(result.unmasked);
-    all.retcode = std::max(all.retcode, result.retcode);
-  }
-  all.returned = context.option("multifunc_ordered").truthy() ? Value(in_order) : Value(by_function);
-  all.mask();
-  return all;
-}
-
 void tell_progress(Master& master, const Value& job_id, const Progress::Step& step) {
   master.ask(
       "progress",
@@ -172,6 +155,23 @@ net::Message perform(const Dict& options, const std::optional<std::string>& orig
 }
 
 }  // namespace
+
+Result run_calls(Context& context, const Dict& job, const Value& blackout) {
+  std::vector<fleet::Call> calls = fleet::calls_of(job);
+  if (!job.at("fun").is_list()) return run_call(context, std::move(calls.front()), job, blackout);
+  Dict by_function;
+  List in_order;
+  Result all{.is_unmask_asked = job.get("unmask").truthy()};
+  for (const fleet::Call& call : calls) {
+    const Result result = run_call(context, call, job, blackout);
+    by_function.set(call.function, result.unmasked);
+    in_order.push_back(result.unmasked);
+    all.retcode = std::max(all.retcode, result.retcode);
+  }
+  all.returned = context.option("multifunc_ordered").truthy() ? Value(in_order) : Value(by_function);
+  all.mask();
+  return all;
+}
 
 net::Message failed_return(const Dict& job, std::string_view why) { return message_for(job, {for_output(why), 1}); }
 

@@ -1,7 +1,7 @@
 // What the daemon's child processes do. `origin` is the master that each works for, if it is a certain one.
 #pragma once
 
-#include "func/context.h"
+#include "minion/job.h"
 #include "net/message.h"
 
 namespace brine {
@@ -13,6 +13,9 @@ void run_remote_job(const Dict& options, const std::optional<std::string>& origi
 
 // Runs a job of a master's schedule, and gives what its returners were given.
 Dict run_scheduled_runner(Context& context, const Dict& job);
+
+// The job's functions alone. A failure is worded as a minion's return has it.
+Result run_calls(Context& context, const Dict& job, const Value& blackout);
 
 // Brings the master's copies of the grains, the pillar and the mine up to date, and the daemon's of the pillar.
 void report_to_master(const Dict& options, const std::optional<std::string>& origin);

@@ -37,6 +37,7 @@ void add_functions(Registry& registry);
 
 namespace docker {
 void add_command_functions(Registry& registry);
+void add_inside_functions(Registry& registry);
 void add_container_functions(Registry& registry);
 void add_image_functions(Registry& registry);
 void add_system_functions(Registry& registry);
@@ -46,6 +47,7 @@ void add_server_modules(Registry& registry) {
   apache::add_functions(registry);
   add_django_functions(registry);
   docker::add_command_functions(registry);
+  docker::add_inside_functions(registry);
   docker::add_container_functions(registry);
   docker::add_image_functions(registry);
   docker::add_system_functions(registry);

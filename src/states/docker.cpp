@@ -5,6 +5,7 @@
 
 #include "modules/arguments.h"
 #include "modules/docker/settings.h"
+#include "states/one_call.h"
 #include "value/order.h"
 
 namespace brine::docker {
@@ -12,6 +13,10 @@ namespace {
 
 Value obtain_image(Context& context, const Args& args, const std::string& image, const Value& tag) {
   if (args.flag("load")) return context.call("docker.load", {args["load"], args["name"], tag});
+  if (args.flag("sls")) {
+    return context.call("docker.sls_build", {args["name"], tag, args["base"], args["sls"]},
+                        passing(args, {"saltenv", "pillarenv", "pillar"}));
+  }
   if (!args.flag("build")) return context.call("docker.pull", {image});
   Dict keywords = entries(args["kwargs"]);
   keywords.update(
@@ -21,16 +26,17 @@ Value obtain_image(Context& context, const Args& args, const std::string& image,
 
 template <bool kIsTriggered>
 Plan image_present(Context& context, const Args& args) {
-  const bool is_local = args.flag("build") || args.flag("load");
-  if (args.flag("build") && args.flag("load"))
-    Args::reject("load", "Only one of 'build', 'load', or 'sls' is permitted.");
+  const auto sources = std::ranges::count(std::array{args.flag("build"), args.flag("load"), args.flag("sls")}, true);
+  const bool is_local = sources > 0;
+  if (sources > 1)
+    Args::reject(args.flag("sls") ? "sls" : "load", "Only one of 'build', 'load', or 'sls' is permitted.");
   const Value tag = args["tag"].is_none() ? Value() : text_as_written(context, args, "tag");
   if (is_local && !tag.truthy())
     Args::reject("name", "The 'tag' argument is required if any one of 'build', 'load', or 'sls' is used.");
   const std::string image = args.text("name") + (tag.truthy() ? ":" + str(tag) : "");
   const Value before = field(find_image(context, image), "Id");
   if (before.truthy() && !args.flag("force") && !kIsTriggered) return ok("Image {} already present", image);
-  const std::string_view done = args.flag("build") ? "built" : is_local ? "loaded" : "pulled";
+  const std::string_view done = args.flag("load") ? "loaded" : is_local ? "built" : "pulled";
   return {would("Image {} will be {}", image, done), [=, &context, &args] {
             const Value result = obtain_image(context, args, image, tag),
                         after = field(find_image(context, image), "Id");
@@ -190,7 +196,6 @@ Plan volume_absent(Context& context, const Args& args) {
 
 constexpr Param kNetwork{"name", "The network."};
 constexpr Param kVolume{"name", "The volume."};
-constexpr std::string_view kForSls = "Only for `sls`.";
 
 constexpr StateDef kStates[] = {
     {"docker_image.present",
@@ -203,11 +208,11 @@ constexpr StateDef kStates[] = {
       kInsecure,
       kClientTimeout,
       {"dockerfile=None", "The Dockerfile's path within `build`."},
-      {"sls=None", "Build it by applying states in a container.", Support::Refused},
-      {"base='opensuse/python'", kForSls, Support::NoEffect},
-      {"saltenv='base'", kForSls, Support::NoEffect},
-      {"pillarenv=None", kForSls, Support::NoEffect},
-      {"pillar=None", kForSls, Support::NoEffect},
+      {"sls=None", "Build it by applying these SLS files in a container. Not tried on the real thing."},
+      {"base='opensuse/python'", "For `sls`: the image to start from."},
+      {"saltenv='base'", "For `sls`: their environment."},
+      {"pillarenv=None", "For `sls`: that of the pillar."},
+      {"pillar=None", "For `sls`: values to merge over the pillar."},
       {"kwargs=None", "More arguments for `docker.build`."}},
      with_daemon<image_present<false>>,
      with_daemon<image_present<true>>},

@@ -1,6 +1,7 @@
 // The hg state.
-#include "host/files.h"
+#include "host/atomic_file.h"
 #include "host/path.h"
+#include "host/tree.h"
 #include "modules/arguments.h"
 #include "modules/system_tool.h"
 #include "states/one_call.h"
@@ -51,6 +52,22 @@ class Checkout {
   const Args& args_;
 };
 
+// What is in the way is only deleted once the clone is there.
+Outcome clone_over(const Checkout& checkout, const std::string& target) {
+  const std::string aside = host::staging_name(path::normalize(target));
+  host::move(target, aside);
+  Outcome done;
+  try {
+    done = checkout.clone();
+  } catch (const Error&) {
+    host::remove_all(target);
+    host::move(aside, target);
+    throw;
+  }
+  host::remove_all(aside);
+  return done;
+}
+
 Plan plan_latest(Context& context, const Args& args) {
   if (!args.flag("target")) return failed("\"target\" option is required").blame("target");
   const std::string target = args.text("target");
@@ -63,10 +80,8 @@ Plan plan_latest(Context& context, const Args& args) {
   }
   const bool is_occupied = host::is_directory(target) && !host::list_directory(target).empty();
   if (is_occupied && !args.flag("force")) return failed("Directory exists, and is not empty").blame("target");
-  return {would("Repository {} is about to be cloned to {}", args["name"], target), [=] {
-            if (is_occupied) host::remove_all(target);
-            return checkout.clone();
-          }};
+  return {would("Repository {} is about to be cloned to {}", args["name"], target),
+          [=] { return is_occupied ? clone_over(checkout, target) : checkout.clone(); }};
 }
 
 constexpr StateDef kStates[] = {{"hg.latest",

@@ -19,6 +19,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from conftest import wait_for
+from machine import stand_in
 
 pytestmark = pytest.mark.slow
 
@@ -256,3 +257,37 @@ def test_reports(site):
     assert [network["Name"] for network in site.call("docker.networks", names="spare")] == ["spare"]
     assert list(site.call("docker.prune", networks=True)) == ["networks"]
     assert site.call("docker.networks", names="spare") == []
+
+
+@pytest.fixture
+def docker_exec(site, monkeypatch):
+    """Runs here what was meant for the container."""
+    site.set_pillar({"word": "from the pillar"})
+    site.write("salt/app.sls", f"{site.out}/made: {{file.managed: [source: 'salt://text', template: jinja]}}")
+    site.write("salt/text", "{{ pillar.word }} {{ pillar.get('more') }}")
+    return stand_in(site, monkeypatch, "docker", 'shift 3; exec "$@"')
+
+
+def test_functions_and_states_in_a_container(site, docker_exec):
+    assert site.call("docker.call", "box", "test.arg", 1, a=[2]) == {"args": [1], "kwargs": {"a": [2]}}
+    assert docker_exec()[0].startswith("docker exec --interactive box /bin/sh -c ")
+    site.call("docker.sls", "box", "app", pillar={"more": 1})
+    assert (site.out / "made").read_text() == "from the pillar 1"
+    site.write("salt/top.sls", "base: {'*': [app]}")
+    [preview] = site.call("docker.apply", "box", test=True).values()
+    assert preview["result"] is None
+    assert site.run("docker.call", "box", "test.nonesuch").returncode == 1
+    assert not Path("/tmp/brine-ssh-0").exists()
+
+
+def test_an_image_from_states(site, docker_exec):
+    containers = site.call("docker.list_containers", all=True)
+    _, applied = site.converge("docker_image.present", "localhost/made", tag="1", sls="app", base=IMAGE)
+    assert (applied["comment"], (site.out / "made").exists()) == ("Image 'localhost/made:1' was built", True)
+    site.write("salt/bad.sls", "broken: test.fail_without_changes")
+    assert (
+        "broken: Failure!"
+        in site.state("docker_image.present", "localhost/bad", tag="1", sls="bad", base=IMAGE)["comment"]
+    )
+    assert "localhost/bad:1" not in site.call("docker.list_tags")
+    assert site.call("docker.list_containers", all=True) == containers

@@ -40,5 +40,7 @@ def test_what_is_in_the_way_goes_only_by_force(site, origin):
     commit(origin, "one")
     kept = site.write("out/clone/kept", "")
     assert site.state("hg.latest", origin, target=kept.parent)["comment"].startswith("Directory exists")
+    assert site.state("hg.latest", site.root / "absent", target=kept.parent, force=True)["result"] is False
+    assert kept.exists()
     site.converge("hg.latest", origin, target=kept.parent, force=True)
     assert not kept.exists()

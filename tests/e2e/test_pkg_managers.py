@@ -158,6 +158,15 @@ def test_root(site, on_rpm, rpms):
     assert not (image / "opt/demo-app").exists()
 
 
+@pytest.mark.slow
+def test_products(site):
+    site.configure(grains={"os_family": "Suse"})
+    fields = "<name>Demo</name><version>1</version><arch>noarch</arch><description>two\n lines</description>"
+    site.write("image/etc/products.d/Demo.prod", f'<product schemeversion="0">{fields}</product>'.encode())
+    [product] = site.call("pkg.list_products", root=site.root / "image")
+    assert (product["name"], product["installed"], product["description"]) == ("Demo", True, "two lines")
+
+
 def test_apt_has_no_root(site):
     assert "'root' is not for aptpkg" in site.state("pkg.installed", "bash", root=site.out)["comment"]
 

@@ -268,6 +268,29 @@ Value list_provides(Context&, const Args&) {
   return providers;
 }
 
+Value list_products(Context& context, const Args& args) {
+  refresh_if_asked(context, args);
+  const Strings words =
+      args.flag("all") ? Strings{"products"} : Strings{"--disable-repositories", "products", "--installed-only"};
+  const std::string listing = ask_tool({zypper(args, Strings{"--xmlout"} + words)}).out;
+  List products;
+  Regex("<product .*?</product>", Regex::kDotAll).for_each(listing, [&](const Regex::Match& element) {
+    Dict product;
+    for (const Dict& attributes : elements_in(element.group(0), "product")) {
+      for (const auto& [key, value] : attributes) {
+        if (value.truthy()) product.set(key, key == "isbase" || key == "installed" ? Value(means_true(value)) : value);
+      }
+    }
+    for (const Dict& end : elements_in(element.group(0), "endoflife"))
+      product.update({{"eol", end.get("text")}, {"eol_t", parse_int(str(end.get("time_t"))).value_or(0)}});
+    product.set("description",
+                join(split_words(partition(partition(element.group(0), "<description>").after, "<").before), " "));
+    products.emplace_back(std::move(product));
+    return true;
+  });
+  return products;
+}
+
 Value info_available(Context& context, const Args& args) {
   if (args.rest().empty()) return Dict();
   refresh_if_asked(context, args);
@@ -321,6 +344,12 @@ constexpr FunctionDef kFunctions[] = {
      "Remove the locks that hold nothing, and count them. Only for zypper.",
      {kRoot},
      rooted<clean_locks>,
+     {},
+     needs<kZypper>},
+    {"pkg.list_products",
+     "The installed products. Only for zypper.",
+     {{"all=False", "Also those on offer."}, kRefresh, kRoot},
+     rooted<list_products>,
      {},
      needs<kZypper>},
     {"pkg.list_provides",
