@@ -18,7 +18,7 @@ find_library(msgpack_archive libmsgpackc.a REQUIRED)  # Static, as each shared l
 find_library(ev_archive libev.a REQUIRED)
 pkg_check_modules(toml REQUIRED tomlplusplus)  # Used header-only, for the same reason.
 # Only the headers of these: the libraries are loaded on first use.
-pkg_check_modules(loaded REQUIRED libarchive libcurl libmicrohttpd pam libpq libzstd sqlite3)
+pkg_check_modules(loaded REQUIRED libarchive libcurl libgit2 libmicrohttpd pam libpq libzstd sqlite3)
 
 # One static library for each folder under src/. tools/check-layers holds the order that their includes must follow.
 function(brine_library name)
@@ -48,7 +48,7 @@ brine_library(python brine_func brine_host)
 brine_library(store brine_codec brine_host)
 target_include_directories(brine_store SYSTEM PRIVATE ${loaded_INCLUDE_DIRS})
 brine_library(sls brine_jinja brine_target)
-brine_library(fleet brine_net)
+brine_library(fleet brine_net brine_roots)
 brine_library(schedule brine_fleet)
 brine_library(engine brine_sls)
 brine_library(pillar brine_sls brine_roots)

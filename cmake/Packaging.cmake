@@ -51,8 +51,9 @@ set(CPACK_DEBIAN_BRINE_PACKAGE_NAME brine)
 set(CPACK_DEBIAN_BRINE_DESCRIPTION "Applies Salt's states, pillar and config, unchanged. It can be installed beside Salt.")
 set(CPACK_DEBIAN_BRINE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_BRINE_PACKAGE_DEPENDS "libarchive13, libcurl4, ca-certificates")  # Loaded on first use, so dpkg cannot see them.
-set(CPACK_DEBIAN_BRINE_PACKAGE_RECOMMENDS "patch, python3")
-set(CPACK_DEBIAN_BRINE_PACKAGE_SUGGESTS "gnupg, openssh-client, libpq5, libmariadb3, libsqlite3-0")
+string(REGEX MATCH "^[0-9]+\\.[0-9]+" git_abi ${loaded_libgit2_VERSION})
+set(CPACK_DEBIAN_BRINE_PACKAGE_RECOMMENDS "patch, python3, libgit2-${git_abi}, openssh-client")
+set(CPACK_DEBIAN_BRINE_PACKAGE_SUGGESTS "gnupg, libpq5, libmariadb3, libsqlite3-0")
 set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_EXTRA ${CMAKE_SOURCE_DIR}/cmake/debian/postinst ${CMAKE_SOURCE_DIR}/cmake/debian/prerm)
 set(CPACK_DEBIAN_BRINE_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 

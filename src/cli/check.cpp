@@ -68,6 +68,7 @@ Dict read_fleet(const Strings& paths) {
 check::Site read_site(const Invocation& call, const std::string& scratch) {
   Dict overrides = root_overrides(call.settings);
   overrides.update({{"cachedir", scratch}, {"file_client", "local"}, {"log_file", "/dev/null"}});
+  overrides.set("__fs_update", true);  // Git remotes are fetched once, and not for each minion.
   Dict own = overrides;
   if (call.has("grains")) own.set("id", "");
   check::Site site{.minion_options = load_minion_config(call.config_path("minion"), own, host::generate_minion_id),
@@ -76,6 +77,10 @@ check::Site read_site(const Invocation& call, const std::string& scratch) {
     site.master_options = load_master_config(call.config_path("master"), overrides);
     site.minion_options.update(state_options_of(*site.master_options));
     site.minion_options.update({{"master_tops", Dict()}, {"pillar_roots", site.master_options->at("pillar_roots")}});
+    for (const auto& [name, value] : *site.master_options) {
+      if (str(name).starts_with("gitfs_") || name == "fileserver_backend" || name == "ca_bundle")
+        site.minion_options.set(name, value);
+    }
   }
   for (const std::string& path : to_strings(call.settings.get("answers")))
     std::ranges::copy(check::read_answers(path), std::back_inserter(site.answers));
@@ -135,7 +140,7 @@ Program check_program() {
       "master",
       "[options]",
       "Compiles the states and the pillar of every minion from saved grains, renders the templates, and reports every\n"
-      "fault. It needs no master, no root and no network, and changes nothing.",
+      "fault. It needs no master and no root, uses the network only for git remotes, and changes nothing.",
       {kOptions},
       run};
 }

@@ -3,8 +3,10 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/one_of.h"
 #include "base/strings.h"
 #include "value/literal.h"
+#include "value/order.h"
 
 namespace brine {
 namespace {
@@ -51,6 +53,19 @@ constexpr std::string_view kHonoured[] = {
     "signing_algorithm='PKCS1v15-SHA1'", "journal_max_bytes=268435456", "journal_max_file_bytes=4194304",
     "schedule={}", "scheduler_before_connect=False",
     "reactor_worker_threads=10", "reactor_worker_hwm=10000", "reactor_niceness=None",
+    "fileserver_backend=['roots']", "gitfs_update_interval=60", "git_pillar_update_interval=60",
+    "git_pillar_base='master'", "git_pillar_branch='master'", "git_pillar_env=''", "git_pillar_fallback=''",
+    "git_pillar_root=''", "git_pillar_ssl_verify=True", "git_pillar_user=''", "git_pillar_password=''",
+    "git_pillar_insecure_auth=False", "git_pillar_privkey=''", "git_pillar_pubkey=''", "git_pillar_passphrase=''",
+    "git_pillar_refspecs=['+refs/heads/*:refs/remotes/origin/*', '+refs/tags/*:refs/tags/*']",
+    "git_pillar_includes=True", "git_pillar_proxy=''", "git_pillar_ref_types=['branch', 'tag', 'sha']",
+    "git_pillar_disable_saltenv_mapping=False", "gitfs_remotes=[]", "gitfs_mountpoint=''", "gitfs_root=''",
+    "gitfs_base='master'", "gitfs_fallback=''", "gitfs_user=''", "gitfs_password=''", "gitfs_insecure_auth=False",
+    "gitfs_privkey=''", "gitfs_pubkey=''", "gitfs_passphrase=''", "gitfs_saltenv_whitelist=[]",
+    "gitfs_saltenv_blacklist=[]", "gitfs_ssl_verify=True", "gitfs_saltenv=[]",
+    "gitfs_ref_types=['branch', 'tag', 'sha']",
+    "gitfs_refspecs=['+refs/heads/*:refs/remotes/origin/*', '+refs/tags/*:refs/tags/*']",
+    "gitfs_disable_saltenv_mapping=False", "gitfs_proxy=''",
     "secret_keys=['*password*', '*passwd*', '*passphrase*', '*secret*', '*token*', '*private_key*', '*api_key*']",
 };
 
@@ -77,20 +92,9 @@ constexpr std::string_view kWithoutEffect[] = {
     "grains_cache=False", "grains_cache_expiration=300", "sock_pool_size=1", "pillar_mask_output=True",
     "pillar_cache=False", "pillar_cache_ttl=3600", "pillar_cache_backend='disk'", "request_channel_tries=3",
     "gpg_cache=False", "gpg_cache_ttl=86400", "gpg_cache_backend='disk'", "roots_update_interval=60",
-    "gitfs_update_interval=60", "git_pillar_update_interval=60", "hgfs_update_interval=60",
-    "minionfs_update_interval=60", "s3fs_update_interval=60", "svnfs_update_interval=60", "git_pillar_base='master'",
-    "git_pillar_branch='master'", "git_pillar_env=''", "git_pillar_fallback=''", "git_pillar_root=''",
-    "git_pillar_ssl_verify=True", "git_pillar_global_lock=True", "git_pillar_user=''", "git_pillar_password=''",
-    "git_pillar_insecure_auth=False", "git_pillar_privkey=''", "git_pillar_pubkey=''", "git_pillar_passphrase=''",
-    "git_pillar_refspecs=['+refs/heads/*:refs/remotes/origin/*', '+refs/tags/*:refs/tags/*']",
-    "git_pillar_includes=True", "git_pillar_proxy=''", "git_pillar_depth=1",
-    "git_pillar_ref_types=['branch', 'tag', 'sha']", "git_pillar_disable_saltenv_mapping=False", "gitfs_remotes=[]",
-    "gitfs_mountpoint=''", "gitfs_root=''", "gitfs_base='master'", "gitfs_fallback=''", "gitfs_user=''",
-    "gitfs_password=''", "gitfs_insecure_auth=False", "gitfs_privkey=''", "gitfs_pubkey=''", "gitfs_passphrase=''",
-    "gitfs_saltenv_whitelist=[]", "gitfs_saltenv_blacklist=[]", "gitfs_global_lock=True", "gitfs_ssl_verify=True",
-    "gitfs_saltenv=[]", "gitfs_ref_types=['branch', 'tag', 'sha']",
-    "gitfs_refspecs=['+refs/heads/*:refs/remotes/origin/*', '+refs/tags/*:refs/tags/*']",
-    "gitfs_disable_saltenv_mapping=False", "gitfs_proxy=''", "gitfs_depth=1", "optimization_order=[0, 1, 2]",
+    "hgfs_update_interval=60", "minionfs_update_interval=60", "s3fs_update_interval=60", "svnfs_update_interval=60",
+    "git_pillar_global_lock=True", "git_pillar_depth=1", "gitfs_global_lock=True", "gitfs_depth=1",
+    "optimization_order=[0, 1, 2]",
     "publisher_acl={}", "publisher_acl_blacklist={}", "open_mode=False", "auto_accept=True", "multiprocessing=True",
     "process_count_max=-1", "mine_return_job=False", "ipc_mode='ipc'", "ipc_write_buffer=0", "ipv6=None",
     "file_buffer_size=262144", "tcp_pub_port=4510", "tcp_pull_port=4511", "tcp_authentication_retries=5",
@@ -115,7 +119,7 @@ constexpr std::string_view kWithoutEffect[] = {
 
 // These change what Salt does, and Brine lacks them. 
 constexpr std::string_view kRefused[] = {
-    "id_function={}", "use_master_when_local=False", "fileserver_backend=['roots']", "snapper_states=False",
+    "id_function={}", "use_master_when_local=False", "snapper_states=False",
     "sudo_user=''", "fips_mode=False", "log_rotate_max_bytes=0",
 };
 
@@ -170,6 +174,9 @@ void refuse_unsupported_options(const Dict& options, Use use) {
     const Partition option = partition(spec, "=");
     const Value usual = parse_literal(option.after), value = options.get(option.before, usual);
     if ((value.truthy() || usual.is_true()) && value != usual) lacking.emplace_back(option.before);
+  }
+  for (const std::string& backend : use == Use::Any ? to_strings(options.get("fileserver_backend")) : Strings()) {
+    if (!is_one_of(backend, {"roots", "git", "gitfs"})) lacking.push_back("fileserver_backend: " + backend);
   }
   const Value kind = options.get("master_type");
   if (use == Use::WithMaster && kind != "str" && kind != "failover")

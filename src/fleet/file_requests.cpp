@@ -4,21 +4,33 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <ctime>
 
-#include "host/files.h"
+#include "host/file_version.h"
+#include "roots/file_roots.h"
 
 namespace brine::fleet {
 namespace {
 
 constexpr size_t kPieceSize = 512 << 10;
-// A file that changed this lately could change again without its times moving.
-constexpr std::time_t kSettlingSeconds = 2;
 
-// No program can set the time of the last change of status.
-std::string version_of(const struct stat& info) {
-  return fmt::format("{}:{}:{}:{}.{}", info.st_dev, info.st_ino, info.st_size, info.st_ctim.tv_sec,
-                     info.st_ctim.tv_nsec);
+// With the size, which also tells most changes to a file that has not settled.
+std::string version_text(const struct stat& info) {
+  const auto [device, inode, seconds, nanoseconds] = host::stamp_of(info);
+  return fmt::format("{}:{}:{}:{}.{}", device, inode, info.st_size, seconds, nanoseconds);
+}
+
+// It stays the same from one commit to the next, so a push makes minions fetch only what it has changed.
+std::optional<std::string> git_version(FileServer& files, std::string_view saltenv, std::string_view path) {
+  auto* const roots = dynamic_cast<FileRoots*>(&files);
+  return roots ? roots->git_version(saltenv, path) : std::nullopt;
+}
+
+// None if there is no such file.
+Value version_of(FileServer& files, std::string_view saltenv, std::string_view path) {
+  if (const std::optional<std::string> version = git_version(files, saltenv, path)) return *version;
+  const std::optional<std::string> found = files.find(saltenv, path);
+  const std::optional<struct stat> info = found ? host::stat_of(*found) : std::nullopt;
+  return info ? Value(version_text(*info)) : Value();
 }
 
 Value list(FileServer& files, const net::Message& request) {
@@ -35,9 +47,7 @@ Value versions(FileServer& files, const net::Message& request) {
   List all;
   for (const Value& name : request.list("files")) {
     if (!name.is_list() || name.as_list().size() != 2) throw net::BrokenConnection("a file has no proper name");
-    const std::optional<std::string> path = files.find(str(name.as_list()[0]), str(name.as_list()[1]));
-    const std::optional<struct stat> info = path ? host::stat_of(*path) : std::nullopt;
-    all.push_back(info ? Value(version_of(*info)) : Value());
+    all.push_back(version_of(files, str(name.as_list()[0]), str(name.as_list()[1])));
   }
   return all;
 }
@@ -49,15 +59,17 @@ Value piece(FileServer& files, const net::Message& request) {
   const host::Descriptor file = host::open_file(*path, O_RDONLY | O_NONBLOCK);
   struct stat info{};
   host::check(fstat(file.get(), &info), *path);
-  Dict answer{{"version", version_of(info)}};
+  const std::optional<std::string> in_git = git_version(files, request.text("saltenv"), request.text("path"));
+  Dict answer{{"version", in_git.value_or(version_text(info))}};
   if (request.head.get("unless") == answer.at("version")) return answer;
   std::string data(std::clamp<int64_t>(info.st_size - std::max<int64_t>(offset, 0), 0, kPieceSize), '\0');
   if (lseek(file.get(), offset, SEEK_SET) < 0) fail_errno(*path);
   data.resize(host::read_fully(file, data.data(), data.size(), *path));
+  // A copy is kept for long, and the roots may be on a file server with another clock, so this takes the wider margin.
   answer.update({{"data", Value::bytes(data)},
                  {"is_last", data.size() < kPieceSize},
                  {"mode", info.st_mode & ALLPERMS},
-                 {"is_settled", std::time(nullptr) - info.st_ctime > kSettlingSeconds}});
+                 {"is_settled", in_git || host::has_settled(info, host::kCoarseTickSeconds)}});
   return answer;
 }
 

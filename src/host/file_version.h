@@ -8,17 +8,28 @@
 
 namespace brine::host {
 
+// No program can set the time of the last change of status.
 using FileVersion = std::tuple<dev_t, ino_t, time_t, long>;
 
-// No program can set the time of the last change of status. But a file system's clock ticks only every few milliseconds
-// or, if it gives whole seconds, every two of those. So a file that has just changed has no version yet.
-inline std::optional<FileVersion> version_of(const struct stat& info) {
+inline FileVersion stamp_of(const struct stat& info) {
+  return {info.st_dev, info.st_ino, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
+}
+
+// A file system's clock ticks only every few milliseconds or, if it gives whole seconds, every two of those.
+inline constexpr double kFineTickSeconds = 0.05, kCoarseTickSeconds = 3;
+
+// Whether a further change would move its stamp.
+inline bool has_settled(const struct stat& info, double least_age = kFineTickSeconds) {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   const double age = static_cast<double>(now.tv_sec - info.st_ctim.tv_sec) +
                      static_cast<double>(now.tv_nsec - info.st_ctim.tv_nsec) / 1e9;
-  if (age < (info.st_ctim.tv_nsec != 0 ? 0.05 : 3)) return std::nullopt;
-  return FileVersion{info.st_dev, info.st_ino, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
+  return age >= (info.st_ctim.tv_nsec != 0 ? least_age : kCoarseTickSeconds);
+}
+
+// A file that has just changed has none yet.
+inline std::optional<FileVersion> version_of(const struct stat& info) {
+  return has_settled(info) ? std::optional(stamp_of(info)) : std::nullopt;
 }
 
 // What was made of the latest file, for the many states that each look up one of its lines.

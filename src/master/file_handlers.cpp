@@ -10,8 +10,25 @@
 namespace brine::master {
 namespace {
 
+void answer(Services& services, const Request& request) {
+  const bool is_pinned = request.head.get("revision").truthy();
+  const std::string revision = is_pinned ? request.text("revision") : services.files.revision();
+  const Value data = fleet::answer_file_request(services.files.files_at(revision), request);
+  request.reply(
+      revision.empty() || !request.head.contains("revision") ? data : Dict{{"revision", revision}, {"answer", data}});
+}
+
+// A new master has nothing to serve until its first fetch has ended. Salt's channel cannot wait for that.
 void serve(Services& services, const Request& request) {
-  request.reply(fleet::answer_file_request(services.files, request));
+  if (!services.chores.is_starting() || request.from->is_stock || services.files.is_ready())
+    return answer(services, request);
+  services.chores.after_start([&services, request] {
+    try {
+      answer(services, request);
+    } catch (const Error& error) {
+      request.reply.send(fleet::refusal(error.message()));
+    }
+  });
 }
 
 // A file takes its place only when whole. Nothing but the master writes below this folder, so it holds no links.

@@ -5,6 +5,7 @@
 #include "master/chores.h"
 #include "master/job_board.h"
 #include "master/workers.h"
+#include "roots/file_roots.h"
 #include "roots/local_roots.h"
 
 namespace brine::master {
@@ -31,8 +32,8 @@ struct Services {
                     reactions.submit({str(task.head.at("files")), task, Reply::none()});
                   }};
   int64_t refused_logins = 0;
-  Chores chores{options, events};
-  LocalRoots files{options, "file_roots"};
+  Chores chores{options, nursery, events};
+  ServedRoots files{options};
 };
 
 // What it throws as net::BrokenConnection ends the connection. Any other error is its answer.

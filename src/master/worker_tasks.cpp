@@ -17,6 +17,7 @@
 #include "pillar/pillar.h"
 #include "pillar/secrets.h"
 #include "python/interpreter.h"
+#include "roots/git/fetch.h"
 #include "sls/top.h"
 #include "value/order.h"
 
@@ -70,7 +71,16 @@ net::Message run_scheduled(Context& context, const Dict& job) {
   return answer;
 }
 
+net::Message fetch_remotes(const Dict& options, const Dict& round) {
+  git::Remotes remotes =
+      git::configured_remotes(options, round.at("is_pillar").truthy() ? git::Role::Pillar : git::Role::Files);
+  std::erase_if(remotes,
+                [&](const git::Remote& remote) { return remote.interval() != round.at("interval").as_float(); });
+  return fleet::answer_with(git::update_event(git::fetch(remotes)));
+}
+
 net::Message perform(Dict options, const std::string& minion, const net::Message& request) {
+  if (request.is("fetch")) return fetch_remotes(options, request.head);
   Value given = Dict();
   if (request.is("pillar") || request.is("tops")) {
     given = net::unpack(request.body);

@@ -14,7 +14,7 @@
 #include "pillar/secrets.h"
 #include "plugins/plugins.h"
 #include "python/site_modules.h"
-#include "roots/local_roots.h"
+#include "roots/file_roots.h"
 #include "roots/remote_roots.h"
 #include "runners/runners.h"
 #include "states/states.h"
@@ -66,7 +66,7 @@ Job::Job(Dict options, std::unique_ptr<Master> master, const Value& grains)
   if (master_) {
     context_.files = remote_files_ = std::make_shared<RemoteRoots>(*master_, str(context_.option("cachedir")));
   } else {
-    context_.files = std::make_shared<LocalRoots>(context_.opts.as_dict(), "file_roots");
+    context_.files = open_file_roots(context_.opts.as_dict(), memo_.get<git::Pins>());
   }
   extensions_ = python::site_modules(context_);
   registry_.set_extensions(extensions_.get());

@@ -13,6 +13,7 @@
 #include "host/path.h"
 #include "host/process.h"
 #include "modules/arguments.h"
+#include "net/watcher.h"
 #include "pillar/pillar.h"
 #include "value/nested.h"
 #include "value/order.h"
@@ -37,7 +38,7 @@ fleet::Client daemon_of(const Context& context) {
 Value stop(Context& context, const Args& args) {
   const Value pid = daemon_of(context).ask("pid");
   host::check(kill(static_cast<pid_t>(pid.as_int()), SIGTERM), "kill");
-  for (double waited = 0; waited < args.number("timeout"); waited += 0.05) {
+  for (const double deadline = net::now() + args.number("timeout"); net::now() < deadline;) {
     sleep_seconds(0.05);
     if (!fleet::Client::to_minion(context.opts.as_dict())) return Dict{{"killed", pid}, {"retcode", 0}};
   }

@@ -228,7 +228,7 @@ Value switch_all(Context& /*context*/, const Args& /*args*/, Edit& edit) {
                      fmt::format("{} schedule on minion.", kIsOn ? "Enabled" : "Disabled"), {{"schedule", word}});
 }
 
-Value answer(std::string comment) { return Dict{{"comment", std::move(comment)}, {"result", true}}; }
+Value answer(std::string_view comment) { return Dict{{"comment", comment}, {"result", true}}; }
 
 Value save(Context& /*context*/, const Args& /*args*/, Edit& edit) {
   if (edit.is_test) return answer("Schedule would be saved.");
@@ -306,7 +306,7 @@ Value next_fire_time(Context& /*context*/, const Args& args, Edit& edit) {
 }
 
 Value job_status(Context& /*context*/, const Args& args, Edit& edit) {
-  const Value entry = edit.all().get(args.text("name"));
+  Value entry = edit.all().get(args.text("name"));
   if (!entry.is_dict()) return Dict();
   entry.as_dict().ensure("name", args["name"]);
   entry.as_dict().update(status_of(edit, args, args.text("time_fmt")));

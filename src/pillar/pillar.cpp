@@ -51,10 +51,19 @@ class PillarCompiler {
     return std::move(pillar);
   }
 
+  // For a source with a tree of its own, whose top file speaks only for one environment.
+  Dict compile_files(std::shared_ptr<FileServer> files, const std::string& saltenv) {
+    context_.files = std::move(files);
+    only_saltenv_ = saltenv;
+    add_files();
+    fail_on_problems();
+    return std::move(context_.pillar.as_dict());
+  }
+
   Dict top() {
     Dict chosen;
     for (const auto& [saltenv, names] : matches()) chosen.set(saltenv, names.as_dict().keys());
-    if (!problems_.empty()) fail(Fault::Render, "{}", join(to_strings(problems_.all()), "\n"));
+    fail_on_problems();
     return chosen;
   }
 
@@ -66,6 +75,10 @@ class PillarCompiler {
   };
 
   void merge(Dict& target, const Dict& source) const { merge_pillar(context_, target, source); }
+
+  void fail_on_problems() const {
+    if (!problems_.empty()) fail(Fault::Render, "{}", join(to_strings(problems_.all()), "\n"));
+  }
 
   PillarHistory& history() const { return context_.memo.get<PillarHistory>(); }
 
@@ -279,6 +292,10 @@ Dict explain_pillar(const Context& context, const Strings& keys, const Dict& ove
   history.start();
   const Value pillar = compile_pillar(context, overrides);
   return history.explain(context, pillar, keys);
+}
+
+void add_pillar_files(Context& context, std::shared_ptr<FileServer> files, const std::string& saltenv) {
+  context.pillar.as_dict() = PillarCompiler(context, context.pillar.as_dict()).compile_files(std::move(files), saltenv);
 }
 
 Dict pillar_top(const Context& context) { return PillarCompiler(context, {}).top(); }

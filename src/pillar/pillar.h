@@ -10,6 +10,10 @@ namespace brine {
 // while it is there. `on_demand` is one more entry for `ext_pillar`, which `on_demand_ext_pillar` must allow.
 Dict compile_pillar(const Context& context, const Dict& overrides = {}, const Dict& on_demand = {});
 
+// For an external pillar: merges what one environment of these files gives into the context's pillar. Fails with
+// Fault::Render.
+void add_pillar_files(Context& context, std::shared_ptr<FileServer> files, const std::string& saltenv);
+
 // The `value` at a path of keys, if there is one, and the `history` of each file and source that set it.
 Dict explain_pillar(const Context& context, const Strings& keys, const Dict& overrides = {});
 

@@ -10,6 +10,7 @@ void add_python_utils(Registry& registry);
 // Sources of data.
 void add_command_sources(Registry& registry);
 void add_file_tree_sources(Registry& registry);
+void add_git_source(Registry& registry);
 void add_gpg_renderer(Registry& registry);
 void add_http_sources(Registry& registry);
 void add_sdb_drivers(Registry& registry);
@@ -34,6 +35,7 @@ void add_plugins(Registry& registry) {
   // Sources of data.
   add_command_sources(registry);
   add_file_tree_sources(registry);
+  add_git_source(registry);
   add_gpg_renderer(registry);
   add_http_sources(registry);
   add_sdb_drivers(registry);

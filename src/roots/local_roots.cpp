@@ -12,14 +12,13 @@
 #include "value/order.h"
 
 namespace brine {
-namespace {
 
-void sort_unique(Strings& paths) {
-  std::ranges::sort(paths);
-  paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+void tidy(FileServer::Listing& listing) {
+  for (Strings* paths : {&listing.files, &listing.directories, &listing.empty_directories}) {
+    std::ranges::sort(*paths);
+    paths->erase(std::unique(paths->begin(), paths->end()), paths->end());
+  }
 }
-
-}  // namespace
 
 std::optional<std::string> confined(std::string_view path) {
   std::string plain = path::normalize(path);
@@ -143,7 +142,7 @@ FileServer::Listing LocalRoots::list(std::string_view saltenv, std::string_view 
   const std::optional<std::string> start = confined(folder);
   if (!start) return listing;
   for (const std::string& root : roots_of(saltenv)) Walk(*this, root, listing).descend(*start);
-  for (Strings* paths : {&listing.files, &listing.directories, &listing.empty_directories}) sort_unique(*paths);
+  tidy(listing);
   return listing;
 }
 

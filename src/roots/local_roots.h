@@ -11,6 +11,9 @@ namespace brine {
 // The path in its plain form, or nullopt if it leads out of the root.
 std::optional<std::string> confined(std::string_view path);
 
+// Sorts its paths, and drops those that are there twice.
+void tidy(FileServer::Listing& listing);
+
 // Serves folders on this machine. Within an environment, the first root that has a path wins.
 class LocalRoots : public FileServer {
  public:

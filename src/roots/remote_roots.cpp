@@ -35,15 +35,24 @@ void make_room_for(const std::string& path) {
 RemoteRoots::RemoteRoots(Master& master, const std::string& cachedir)
     : master_(master), folder_(path::join(cachedir, "files")) {}
 
+// A master with gitfs wraps its answers, with the revision that the rest of the job is to ask for.
+Value RemoteRoots::ask(std::string_view operation, Dict fields) {
+  fields.set("revision", revision_);
+  Value answer = master_.ask(operation, std::move(fields));
+  if (!answer.is_dict() || !answer.as_dict().contains("revision")) return answer;
+  revision_ = answer.as_dict().at("revision");
+  return answer.as_dict().at("answer");
+}
+
 Strings RemoteRoots::environments() {
-  if (!environments_) environments_ = to_strings(master_.ask("environments"));
+  if (!environments_) environments_ = to_strings(ask("environments"));
   return *environments_;
 }
 
 FileServer::Listing RemoteRoots::list(std::string_view saltenv, std::string_view folder) {
   const std::pair<std::string, std::string> key(saltenv, folder);
   if (const auto known = listings_.find(key); known != listings_.end()) return known->second;
-  const Dict answer = master_.ask("list", {{"saltenv", saltenv}, {"path", folder}}).as_dict();
+  const Dict answer = ask("list", {{"saltenv", saltenv}, {"path", folder}}).as_dict();
   Listing listing{to_strings(answer.at("files")), to_strings(answer.at("directories")),
                   to_strings(answer.at("empty_directories"))};
   for (const auto& [name, target] : answer.at("symlinks").as_dict()) listing.symlinks.emplace(str(name), str(target));
@@ -80,7 +89,7 @@ void RemoteRoots::ask_about_all_known_files() {
   const List names = index().keys();
   for (size_t first = 0; first < names.size(); first += kNamesPerRequest) {
     const List some(names.begin() + first, names.begin() + std::min(first + kNamesPerRequest, names.size()));
-    const Value versions = master_.ask("versions", {{"files", some}});
+    const Value versions = ask("versions", {{"files", some}});
     for (size_t i = 0; i < some.size(); ++i) versions_.set(some[i], part(versions, i));
   }
 }
@@ -106,7 +115,7 @@ bool RemoteRoots::refresh(const Name& name) {
 
   Dict request = fields_for(name);
   request.update({{"offset", 0}, {"unless", version}});
-  const Value piece = master_.ask("file", std::move(request));
+  const Value piece = ask("file", std::move(request));
   if (piece.is_none()) {
     has_news_ |= !copy.is_none() || !index().contains(name);
     index().set(name, {});
@@ -135,7 +144,7 @@ void RemoteRoots::download(const Name& name, Dict piece) {
     if (piece.at("is_last").truthy()) break;
     Dict request = fields_for(name);
     request.set("offset", offset);
-    const Value next = master_.ask("file", std::move(request));
+    const Value next = ask("file", std::move(request));
     if (next.is_none() || next.as_dict().at("version") != version) {
       fail(Fault::Command, "salt://{} changed on the master while it was being fetched", part(name, 1));
     }

@@ -25,6 +25,7 @@ class RemoteRoots : public FileServer {
   // An environment and a path, as a tuple.
   using Name = Value;
 
+  Value ask(std::string_view operation, Dict fields = {});
   std::string cache_path(const Name& name) const;
   Dict& index();
   void ask_about_all_known_files();
@@ -33,6 +34,7 @@ class RemoteRoots : public FileServer {
 
   Master& master_;
   std::string folder_;
+  Value revision_;
   std::optional<Strings> environments_;
   std::map<std::pair<std::string, std::string>, Listing> listings_;
   std::optional<Dict> index_;  // By name: the copy's version and hash, or None for a file that the master lacked.

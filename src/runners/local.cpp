@@ -21,18 +21,11 @@ Value sync(Context& context, const Args& args) {
   return synced;
 }
 
-template <auto kPart>
-Value listing(Context& context, const Args& args) {
-  return Value::list_of(context.files->list(args.text("saltenv"), "").*kPart);
-}
-
 Value option(Context& context, const Args& args) {
   return traverse(context.opts, args["key"], args.text("delimiter")).value_or(args["default"]);
 }
 
 Value execution_docs(Context& context, const Args& /*args*/) { return context.call("sys.doc"); }
-
-Value nothing_to_do(Context& /*context*/, const Args& /*args*/) { return true; }
 
 Value print_and_return(Context& /*context*/, const Args& /*args*/) {
   std::puts("foo");
@@ -58,15 +51,10 @@ Value stream_progress(Context& context, const Args& /*args*/) {
 
 constexpr Param kRun = {"jid", "The job."}, kState = {"state_id=None", "The ID of the state before which."};
 constexpr Param kSaltenv = {"saltenv='base'", "The environment."};
-constexpr Param kBackend = {"backend=None", "The only one is `roots`.", Support::NoEffect};
 constexpr Param kAnyArguments[] = {{"*args", "Any."}, {"**kwargs", "Any."}};
 constexpr Param kSyncParams[] = {kSaltenv,
                                  {"extmod_whitelist=None", "The only modules to copy."},
                                  {"extmod_blacklist=None", "Modules not to copy."}};
-constexpr std::string_view kNoCache = "Nothing to do: the master reads its file roots afresh for each request.";
-
-constexpr std::string_view kNoLocks = "Nothing to do: as in Salt, the `roots` backend has no locks.";
-constexpr Param kRemote = {"remote=None", "It has no remotes.", Support::NoEffect};
 
 consteval FunctionDef syncing(std::string_view name) {
   return {name,
@@ -77,39 +65,6 @@ consteval FunctionDef syncing(std::string_view name) {
 }
 
 constexpr FunctionDef kRunners[] = {
-    {"fileserver.envs",
-     "The environments.",
-     {kBackend, {"sources=False", "Give the backends that have any instead."}},
-     [](Context& context, const Args& args) {
-       return Value::list_of(args.flag("sources") ? Strings{"roots"} : context.files->environments());
-     }},
-    {"fileserver.lock",
-     kNoLocks,
-     {kBackend, kRemote},
-     [](Context&, const Args&) { return Value("No locks were set"); }},
-    {"fileserver.clear_lock",
-     kNoLocks,
-     {kBackend, kRemote},
-     [](Context&, const Args&) { return Value("No locks were removed"); }},
-    {"fileserver.file_list", "An environment's files.", {kSaltenv, kBackend}, listing<&FileServer::Listing::files>},
-    {"fileserver.dir_list",
-     "An environment's folders.",
-     {kSaltenv, kBackend},
-     listing<&FileServer::Listing::directories>},
-    {"fileserver.empty_dir_list",
-     "An environment's empty folders.",
-     {kSaltenv, kBackend},
-     listing<&FileServer::Listing::empty_directories>},
-    {"fileserver.symlink_list",
-     "An environment's links, and where they lead.",
-     {kSaltenv, kBackend},
-     [](Context& context, const Args& args) { return context.call("cp.list_master_symlinks", {args["saltenv"]}); }},
-    {"fileserver.update", kNoCache, {kBackend}, nothing_to_do},
-    {"fileserver.clear_cache", kNoCache, {kBackend}, nothing_to_do},
-    {"fileserver.clear_file_list_cache",
-     kNoCache,
-     {{"saltenv=None", "The environment.", Support::NoEffect}, kBackend},
-     nothing_to_do},
     {"config.get",
      "One of the master's options.",
      {{"key", "Path to the value."},

@@ -4,6 +4,7 @@ namespace brine {
 
 // Each is defined in the file that holds its records.
 void add_data_runners(Registry& registry);
+void add_file_runners(Registry& registry);
 void add_job_runners(Registry& registry);
 void add_local_runners(Registry& registry);
 void add_manage_runners(Registry& registry);
@@ -12,6 +13,7 @@ void add_wheel_runners(Registry& registry);
 
 void add_runners(Registry& registry) {
   add_data_runners(registry);
+  add_file_runners(registry);
   add_job_runners(registry);
   add_local_runners(registry);
   add_manage_runners(registry);

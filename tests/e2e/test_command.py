@@ -60,7 +60,7 @@ def test_a_broken_drop_in_stops_the_call(site):
     assert "bad.conf:2:" in done.stderr
 
 
-@pytest.mark.parametrize("option", [{"fileserver_backend": ["gitfs"]}, {"snapper_states": True}])
+@pytest.mark.parametrize("option", [{"use_master_when_local": True}, {"snapper_states": True}])
 def test_an_option_that_brine_lacks_is_refused_by_name(site, option):
     site.configure(**option)
     done = site.run("test.ping")

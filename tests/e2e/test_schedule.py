@@ -35,6 +35,7 @@ def test_a_scheduled_job_returns_to_the_master(fleet):
     [minion] = fleet.join(fleet.add_minion("a", schedule=schedule))
     event = events.first("salt/job/*/ret/a")
     assert (event["fun"], event["fun_args"], event["return"]["args"]) == ("test.arg", ["hi"], ["hi"])
+    assert (event["schedule"], event["metadata"]["team"]) == ("greet", "ops")
     assert fleet.runner("jobs.lookup_jid", event["jid"]) == {"a": event["return"]}
     wait_for(lambda: runs(fleet.out / "note") and "'schedule': 'quiet'" in (fleet.out / "note").read_text())
     assert {event["fun"] for event in events.tagged("salt/job/*/ret/a")} == {"test.arg"}

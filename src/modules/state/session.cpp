@@ -11,7 +11,7 @@
 #include "modules/arguments.h"
 #include "modules/state/pauses.h"
 #include "pillar/pillar.h"
-#include "roots/local_roots.h"
+#include "roots/file_roots.h"
 #include "sls/top.h"
 #include "value/masking.h"
 #include "value/order.h"
@@ -70,7 +70,7 @@ void Session::take_options(const Context& caller) {
     refuse_unsupported_options(options);
     if (options.get("file_client") == "local") {
       context_.master = nullptr;
-      context_.files = std::make_shared<LocalRoots>(options, "file_roots");
+      context_.files = open_file_roots(options, context_.memo.get<git::Pins>());
     }
   }
   if (context_.master) {
