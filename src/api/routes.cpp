@@ -41,18 +41,23 @@ struct Call {
 std::vector<Dict> lows_in(const Request& request) {
   const Value data = data_in(request);
   const List items = listify(data);
-  if (!data.truthy() || !std::ranges::all_of(items, &Value::is_dict)) throw Failure(400, "Lowstates must be a list");
+  if (data.is_none() || !std::ranges::all_of(items, &Value::is_dict)) throw Failure(400, "Lowstates must be a list");
   std::vector<Dict> lows;
   std::ranges::transform(items, std::back_inserter(lows), &Value::as_dict);
   return lows;
+}
+
+Dict only_low_in(const Request& request) {
+  const std::vector<Dict> lows = lows_in(request);
+  if (lows.size() != 1) throw Failure(400, "The body must be one mapping");
+  return lows.front();
 }
 
 // By the token or the password in the low data itself, and never by a cookie.
 List run_with_own_credentials(const Call& call, const Dict& low) {
   Session session(call.options, call.request, str(low.get("token", "")));
   if (!low.contains("token") && !low.contains("eauth")) throw fleet::Denied("No authentication credentials given");
-  if (!low.contains("token")) session.log_in(low);
-  session.master().ask("check_token");
+  low.contains("token") ? void(session.master().ask("check_token")) : void(session.log_in(low));
   return session.run(low);
 }
 
@@ -85,7 +90,7 @@ std::string cookie_for(const Call& call, const Value& token, double seconds) {
 }
 
 Response log_in(Call& call) {
-  const Dict login = call.session.log_in(lows_in(call.request).front());
+  const Dict login = call.session.log_in(only_low_in(call.request));
   Dict shown{{"user", login.at("name")}};
   for (const std::string_view key : {"token", "expire", "start", "eauth", "perms"}) shown.set(key, login.at(key));
   Response response = call.returning(List(1, shown));
@@ -150,7 +155,7 @@ Response show_keys(Call& call) {
 }
 
 Response make_keys(Call& call) {
-  Dict low = lows_in(call.request).front();
+  Dict low = only_low_in(call.request);
   low.update({{"client", "wheel"}, {"fun", "key.gen_accept"}});
   if (const std::optional<Value> id = low.take("mid")) low.set("id_", *id);
   const Value pair = unwrapped(run_with_own_credentials(call, low), 400);

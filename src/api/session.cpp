@@ -43,23 +43,19 @@ bool may_log_in_from(const Dict& settings, const Value& user, const std::string&
 Session::Session(const Dict& options, const Request& request, std::string token)
     : options_(options), request_(request), token_(std::move(token)) {}
 
-fleet::Client Session::connect(double timeout) const {
+fleet::Client& Session::master() {
   try {
-    return fleet::Client::as_guest(options_, timeout, token_);
+    return master_ ? *master_ : master_.emplace(fleet::Client::as_guest(options_, 0, token_));
   } catch (const Error& error) {
     log::error("{}", error.message());
     throw Failure(503, "Salt Master is not available.");
   }
 }
 
-fleet::Client& Session::master() { return master_ ? *master_ : master_.emplace(connect(0)); }
-
 Dict Session::log_in(const Dict& credentials) {
   if (!may_log_in_from(options_.at("rest_cherrypy").as_dict(), credentials.get("username"), request_.address))
     throw fleet::Denied("Could not authenticate using provided credentials");
-  Dict login = master().log_in(credentials);
-  token_ = str(login.at("token"));
-  return login;
+  return master().log_in(credentials);
 }
 
 List Session::run(const Dict& low) {
@@ -75,7 +71,8 @@ List Session::run(const Dict& low) {
 
 List Session::run_on_minions(std::string_view client, const Dict& low) {
   Dict job = fleet::job_in_low(low);
-  fleet::Client master = connect(number_in(low, "timeout", options_.at("timeout")));
+  fleet::Client& master = this->master();
+  master.set_timeout(number_in(low, "timeout", options_.at("timeout")));
   if (client == "local_async") {
     const fleet::Publication sent = master.publish(job, Mode::Send);
     return List(1,

@@ -22,7 +22,6 @@ class Session {
   List run(const Dict& low);
 
  private:
-  fleet::Client connect(double timeout) const;
   List run_on_minions(std::string_view client, const Dict& low);
   Value run_on_master(std::string_view client, const Dict& low);
 

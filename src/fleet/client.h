@@ -51,6 +51,8 @@ class Client {
   // Nullopt if the minion's daemon is not running.
   static std::optional<Client> to_minion(const Dict& options);
 
+  void set_timeout(double seconds) { timeout_ = seconds; }
+
   // One that may do only what its token allows.
   static Client as_guest(const Dict& options, double timeout, std::string token = {});
   // Takes `eauth`, `username`, `password` and `token_expire` from the credentials, and uses the new token from now on.

@@ -23,7 +23,8 @@ Value check_login(const Dict& options, const net::Message& request) {
   const std::string eauth = request.text("eauth"), user = request.text("username");
   try {
     if (const std::optional<Strings> groups = authenticate(options, eauth, user, request.text("password"))) {
-      Dict login{{"name", user}, {"eauth", eauth}, {"groups", Value::list_of(*groups)}};
+      Dict login{{"name", user}, {"eauth", eauth}};
+      if (!groups->empty()) login.set("groups", Value::list_of(*groups));
       if (!rules_of_login(options, login).empty()) return login;
       log::warning("The password of {} is right, but 'external_auth' grants that user nothing", user);
     }

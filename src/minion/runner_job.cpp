@@ -18,6 +18,7 @@ RunnerJob::RunnerJob(const Dict& options, Dict job, bool is_async)
   job_.erase("arg");
   List& shown = job_.ensure("fun_args", args_.positional).as_list();
   if (!args_.keywords.empty()) shown.emplace_back(args_.keywords);
+  if (function_.starts_with("auth.")) shown.clear();  // Even a password that is too short to be masked.
   job_ = data_for_output(job_).as_dict();
   try {
     master_.emplace(options, 0);

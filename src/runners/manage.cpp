@@ -44,17 +44,21 @@ Value presence(Context& context, const Args& args) {
   return kIsConnected && args.flag("show_ip") ? Value(chosen) : Value(chosen.keys());
 }
 
-Value versions(Context& context, const Args& /*args*/) {
-  Dict groups{{"Master", kSaltVersion}};
+Value channels(Context& context, const Args& /*args*/) {
   fleet::Client master = client_for(context);
   const Value programs = master.ask("cached", {{"kind", "program"}, {"tgt", "*"}});
-  for (const fleet::Outcome& outcome : master.run({{"tgt", "*"}, {"fun", "test.version"}})) {
-    if (const Value program = programs.as_dict().get(outcome.minion); outcome.retcode == 0 && program.truthy()) {
-      groups.ensure("Channels", Dict())
-          .as_dict()
-          .set(outcome.minion, program == "Salt" ? fmt::format("Salt {} over ZeroMQ", outcome.returned)
-                                                 : fmt::format("{} over TLS", program));
-    }
+  Dict described;
+  for (const auto& [minion, version] : returns_of(master.run({{"tgt", "*"}, {"fun", "test.version"}}))) {
+    if (const Value program = programs.as_dict().get(minion); program.truthy())
+      described.set(minion, program == "Salt" ? fmt::format("Salt {} over ZeroMQ", version)
+                                              : fmt::format("{} over TLS", program));
+  }
+  return described;
+}
+
+Value versions(Context& context, const Args& /*args*/) {
+  Dict groups{{"Master", kSaltVersion}};
+  for (const fleet::Outcome& outcome : client_for(context).run({{"tgt", "*"}, {"fun", "test.version"}})) {
     const std::string_view group = outcome.retcode != 0                   ? "Minion offline"
                                    : outcome.returned == kSaltVersion     ? "Up to date"
                                    : str(outcome.returned) < kSaltVersion ? "Minion requires update"
@@ -167,11 +171,8 @@ constexpr FunctionDef kRunners[] = {
     {"manage.not_joined", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.not_allowed", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.not_alived", kAbsent, {}, presence<false>, kPresenceParams},
-    {"manage.versions",
-     "The minions, grouped by how their version of Salt compares with the master's. `Channels` says which program each "
-     "runs, and how it is connected.",
-     {},
-     versions},
+    {"manage.versions", "The minions, grouped by how their version of Salt compares with the master's.", {}, versions},
+    {"manage.channels", "Which program each minion that answers runs, and how it is connected.", {}, channels},
     {"manage.allow_salt",
      "Let minions that have been seen on TLS use Salt's channel again, before they or the master go back to Salt. It "
      "holds for a day. Gives, for each, whether it has been told.",

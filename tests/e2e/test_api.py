@@ -281,6 +281,11 @@ def test_logging_in(api):
     api.fleet.master.start()
     assert (api.ask("/health").status, api.ask("/stats", token=token).status) == (200, 200)
     assert api.ask("/", PING | {"fun": "test.version"}, login["token"]).status == 401
+    events = api.listen(token)
+    made = api.fleet.runner("auth.mk_token", *(f"{key}={value}" for key, value in credentials("admin").items()))
+    assert api.ask("/stats", token=made["token"]).status == 200
+    wait_for(lambda: len(events) >= 2)
+    assert made["token"] not in str(events)
     assert [api.fleet.runner("auth.del_token", token) for _ in range(2)] == [True, False]
 
 
@@ -300,6 +305,7 @@ def test_formats_and_bad_requests(api):
         (400, "/", b"{", {}),
         (400, "/", b"", {}),
         (400, "/", [1], {}),
+        (400, "/login", [], {}),
         (400, "/", b"[" * 900, {}),
         (400, "/", {"client": "local", "fun": "test.ping"}, {}),
         (400, "/", PING | {"client": "ssh"}, {}),
