@@ -34,6 +34,7 @@ constexpr Option kOptions[] = {
     {"ssh_wipe", "-w --wipe", "", "Remove the agent and its cache from the targets afterwards."},
     {"rand_thin_dir", "-W --rand-thin-dir", "", "The same."},
     {"ssh_run_pre_flight", "--pre-flight", "", "Run the roster's `ssh_pre_flight` even where the agent has been."},
+    {"print_metadata", "--metadata", "", "Show the job id and the status with each return."},
     kUnmaskOption,
     kDetailedExitOption,
 
@@ -123,7 +124,8 @@ class Run {
  private:
   Dict make_job() const {
     Dict job = job_for_target(call_);
-    job.update({{"jid", call_.settings.get("jid", job_id_of(context_))},
+    if (call_.has("jid")) context_.memo.get<CurrentJob>().id = str(call_.settings.at("jid"));
+    job.update({{"jid", job_id_of(context_)},
                 {"unmask", call_.has("unmask")},
                 {"deploys_key", context_.option("ssh_key_deploy")}});
     if (!is_digits(str(job.at("jid")))) throw UsageError("--jid needs digits");
@@ -137,9 +139,13 @@ class Run {
     return job;
   }
 
-  void take(const ssh::Target& target, const ssh::Report& report) {
+  void take(const ssh::Target& target, ssh::Report report) {
     if (report.retcode != 0) status_ = kSomeFailed;
     has_changes_ |= has_changes(report.value);
+    if (call_.has("print_metadata")) {
+      report.value = Dict{{"return", report.value}, {"retcode", report.retcode}, {"jid", job_id_of(context_)}};
+      report.outputter = "nested";
+    }
     if (!call_.has("static")) {
       status_ = printer_.show(Dict{{target.id, report.value}}, report.outputter, report.retcode, status_);
       return;

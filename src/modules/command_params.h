@@ -16,7 +16,8 @@ inline constexpr Param kCommandParams[] = {
     {"subset=None", "Run on this many of the connected targets, chosen at random."},
     {"failhard=None", "In batches, start no more minions after a failure."},
     {"expect_minions=False", "Count a minion that does not return as failed, instead of leaving it out."},
-    {"ssh=False", "Reach them over SSH.", Support::Refused},
+    {"ssh=False", "Reach them through brine-ssh."},
+    {"roster=None", "With `ssh`, the kind of roster."},
 };
 
 // Failures within these two fail no step, and stop no batches.

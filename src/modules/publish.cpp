@@ -1,16 +1,12 @@
 // Functions by which a minion asks its master to act, and those that reach the master's own abilities.
-#include "codec/json.h"
 #include "engine/run_lock.h"
 #include "fleet/job_format.h"
 #include "func/master.h"
 #include "func/registry.h"
-#include "host/files.h"
-#include "host/path.h"
-#include "host/process.h"
 #include "modules/arguments.h"
 #include "modules/command_params.h"
+#include "modules/other_command.h"
 #include "net/message.h"
-#include "pillar/secrets.h"
 #include "value/order.h"
 
 namespace brine {
@@ -40,19 +36,7 @@ Value full_data(Context& context, const Args& args) {
 // On a minion, that of the master on the same machine, which runs it as its own user.
 Value run_on_master(Context& context, const std::string& runner, CallArgs call) {
   if (is_on_master(context)) return context.call(Plugin::Runner, runner, std::move(call));
-  // Each as JSON, on standard input, so that it keeps its type and stays out of the list of processes.
-  Strings words{"--", runner};
-  for (const Value& argument : fleet::job_arguments(std::move(call)))
-    words.push_back(replace_all(json::dump(argument), "#", "\\u0023"));
-  const host::Finished done =
-      host::run({.argv = {path::join(path::dirname(host::read_link("/proc/self/exe")), "brine-run"), "--out=json",
-                          "--unmask", "--args-stdin", "-c", path::dirname(str(context.option("conf_file")))},
-                 .input = join(words, "\n")});
-  if (done.status != 0 && done.out.empty()) fail(Fault::Command, "{}", trim(done.err));
-  context.retcode() = done.status;
-  Value returned = done.out.empty() ? Value() : json::load(done.out);
-  note_secret_keys(context, returned);
-  return returned;
+  return run_other_command(context, "brine-run", {}, {runner}, std::move(call));
 }
 
 Value call_runner(Context& context, const Args& args) {

@@ -5,6 +5,8 @@
 #include "fleet/rollout.h"
 #include "modules/arguments.h"
 #include "modules/command_params.h"
+#include "modules/other_command.h"
+#include "modules/setting.h"
 #include "runners/runners.h"
 #include "value/order.h"
 
@@ -39,11 +41,45 @@ std::vector<fleet::Outcome> roll_out(Context& context, const Args& args, Dict jo
   return outcomes;
 }
 
-Value execute(Context& context, const Args& args) {
+CallArgs call_in(const Args& args) {
   CallArgs call = fleet::parse_arguments(listify(args["arg"]));
   if (args.flag("kwarg")) call.keywords.update(args["kwarg"].as_dict());
-  Dict job = target_fields(
-      args, {{"fun", args.text("fun")}, {"arg", fleet::job_arguments(std::move(call))}, {"unmask", true}});
+  return call;
+}
+
+// By target: its `return`, `retcode` and `jid`.
+Value over_ssh(Context& context, const Args& args) {
+  const std::string type = args.text("tgt_type");
+  if (type != "glob" && type != "list" && type != "pcre" && type != "nodegroup")
+    Args::reject("tgt_type", fmt::format("A roster cannot be matched by {}", type));
+  Strings options = {"--static", "--metadata"};
+  if (type != "glob") options.push_back("--" + type);
+  if (const Value roster = setting(args, "roster"); roster.truthy())
+    options.push_back(fmt::format("--roster={}", roster));
+  const int earlier = context.retcode();
+  Value returns = run_other_command(context, "brine-ssh", options,
+                                    {join(to_strings(args["tgt"]), ","), args.text("fun")}, call_in(args));
+  context.retcode() = earlier;
+  return returns;
+}
+
+Value execute_over_ssh(Context& context, const Args& args) {
+  for (const std::string_view key : {"ret", "batch", "subset"}) {
+    if (args.flag(key)) Args::reject(key, fmt::format("'{}' cannot be used with 'ssh'", key));
+  }
+  Value returns = over_ssh(context, args);
+  for (auto& [minion, report] : returns.as_dict()) {
+    const Value returned = report.as_dict().take("return");
+    report.as_dict().set("ret", returned);
+    if (!args.flag("full_return")) report = returned;
+  }
+  return returns;
+}
+
+Value execute(Context& context, const Args& args) {
+  if (args.flag("ssh")) return execute_over_ssh(context, args);
+  Dict job =
+      target_fields(args, {{"fun", args.text("fun")}, {"arg", fleet::job_arguments(call_in(args))}, {"unmask", true}});
   for (const std::string_view key : {"ret", "ret_config", "ret_kwargs", "jid"}) {
     if (args.flag(key)) job.set(key, args[key]);
   }
@@ -95,6 +131,15 @@ constexpr Param kRunParams[] = {
 constexpr Param kShowParams[] = {kMods, kSaltenv, kTest, kQueue, kPillar, kPillarenv, kPillarEnc};
 
 constexpr FunctionDef kRunners[] = {
+    {"ssh.cmd",
+     "Run a function through brine-ssh, and give each target's `return`, `retcode` and `jid`.",
+     {{"tgt", "The targets."},
+      {"fun", "The function."},
+      {"arg=()", "Its arguments."},
+      {"timeout=None", "The roster's applies.", Support::NoEffect},
+      kTargetType,
+      {"kwarg=None", "Its keywords."}},
+     over_ssh},
     {"salt.execute",
      "Run a function on minions, and give what those that answered returned.",
      {{"tgt", "The minions."},

@@ -58,7 +58,7 @@ class Child {
 Dict mapping(const Value& maybe) { return maybe.truthy() ? maybe.as_dict() : Dict(); }
 
 Dict described(const host::Finished& done) {
-  return {{"retcode", done.status}, {"stdout", done.out}, {"stderr", done.err}};
+  return {{"retcode", done.status}, {"stdout", done.out}, {"stderr", done.err}, {"parsed", {}}};
 }
 
 // As salt-ssh shows these: what ssh itself has to say is text, and anything else has its fields.
@@ -69,7 +69,7 @@ Report failure(const host::Finished& done, std::string_view why) {
       !contains(done.err, "HAS CHANGED")) {
     report.value = fmt::format("The host key needs to be accepted, to auto accept run brine-ssh with the -i flag:\n{}",
                                report.value);
-  } else if (!report.was_denied && !done.err.starts_with("ssh:")) {
+  } else if (!report.was_denied && !(done.status == kSshFailed && done.err.starts_with("ssh:"))) {
     report.value = merge(described(done), {{"_error", why}});
   }
   return report;
@@ -104,8 +104,7 @@ class Tour::Stop {
 
   Report run_raw() const {
     const host::Finished done = host::run(login_.command(str(job_.at("raw")), target_["tty"].truthy()));
-    if (done.status == kSshFailed) return failure(done, "The command resulted in a non-zero exit code");
-    return {{described(done), done.status}};
+    return done.status == 0 ? Report{{described(done)}} : failure(done, "The command resulted in a non-zero exit code");
   }
 
   void run_pre_flight() const {

@@ -182,7 +182,9 @@ def test_a_rendered_roster(master, site, words, ids):
     site.write("etc/roster", "{% for n in (1, 2) %}\nw{{ n }}: {user: root}\n{% endfor %}\ndb: 127.0.0.1")
     master.config["ssh_list_nodegroups"] = {"few": ["w2"]}
     returns = master.call(*words, "-r", "echo $USER; echo oh >&2")
-    assert returns == {name: {"retcode": 0, "stdout": "root\n", "stderr": "oh\n"} for name in ids.split()}
+    assert returns == {
+        name: {"retcode": 0, "stdout": "root\n", "stderr": "oh\n", "parsed": None} for name in ids.split()
+    }
 
 
 def test_other_rosters_and_the_saltfile(master, site, keys):
@@ -332,3 +334,29 @@ def test_a_target_with_nothing_but_busybox(master):
         for folder in ("dev", "proc"):
             output_of("mount", "--make-rslave", JAIL / folder)
             output_of("umount", "--lazy", JAIL / folder)
+
+
+def test_an_orchestration(master, site):
+    site.write("salt/app.sls", f"{site.out}/made: {{file.managed: [contents_pillar: word]}}")
+    site.write(
+        "salt/steps.sls",
+        """
+        apply: {salt.state: [tgt: [web], tgt_type: list, ssh: true, sls: app, pillar: {word: 'a # b'}]}
+        fail: {salt.function: [name: test.false, tgt: web, ssh: true, roster: flat]}
+        """,
+    )
+    runner = [BRINE_SSH.with_name("brine-run"), *master.command("--out=json")[1:]]
+    done = subprocess.run([*runner, "state.orchestrate", "steps"], capture_output=True, check=False)
+    [results] = json.loads(done.stdout).values()
+    assert {step["__id__"]: step["result"] for step in results.values()} == {"apply": True, "fail": False}
+    assert (site.out / "made").read_text() == "a # b\n"
+    assert json.loads(output_of(*runner, "ssh.cmd", "web", "test.echo", "[hi]"))["web"]["return"] == "hi"
+
+
+def test_a_new_host_gets_a_new_key_and_joins_the_roster(master, site):
+    master.config["roster_defaults"] = {"port": PORT}
+    site.write("etc/roster", "# Ours")
+    assert master.call("admin@127.0.0.1", "test.ping", "--update-roster", "--key-deploy", "--passwd", PASSWORD)
+    assert master.call("*", "cmd.run", "whoami") == {"127.0.0.1": "admin"}
+    assert Path(master.config["root_dir"], "etc/salt/pki/master/ssh/salt-ssh.rsa.pub").exists()
+    assert (site.root / "etc/roster").read_text().startswith("# Ours\n127.0.0.1:")
