@@ -35,6 +35,7 @@ def test_the_packages_apply_the_example_under_salts_name(tmp_path):
     run("cpack", "--config", CHECKOUT / "build/CPackConfig.cmake", "-B", tmp_path)
     run("dpkg", "--install", *tmp_path.glob("*.deb"))
     assert_demo_converges("/usr/share/doc/brine/examples/demo", "/usr/bin/salt-call")
+    assert list(Path("/usr/lib/brine").glob("agent-*"))
 
     # The steps of docs/fleet.md, with the daemons started as their units do.
     for unit in ("master", "minion"):
@@ -51,7 +52,7 @@ def test_the_packages_apply_the_example_under_salts_name(tmp_path):
         assert "Succeeded: 1 (changed=1)" in run("salt", "*", "state.apply")
     finally:
         subprocess.run(["pkill", "-f", "^brine-m"], check=False)
-        run("dpkg", "--purge", "brine-salt-names", "brine-master", "brine-minion", "brine")
+        run("dpkg", "--purge", "brine-salt-names", "brine-api", "brine-master", "brine-minion", "brine")
         run("rm", "-r", "/etc/salt", "/srv/salt", "/srv/pillar")
 
 

@@ -1,4 +1,5 @@
 #include "engine/keywords.h"
+#include "states/aggregate.h"
 #include "states/pkg/common.h"
 #include "value/order.h"
 
@@ -49,12 +50,8 @@ Value aggregate(Context&, const Args& args) {
   return low;
 }
 
-constexpr FunctionDef kHooks[] = {{"pkg.mod_aggregate",
-                                   "Join package states into one.",
-                                   {{"low", "The state that is about to run."},
-                                    {"chunks", "Those that it may take on."},
-                                    {"running", "The results so far."}},
-                                   aggregate}};
+constexpr FunctionDef kHooks[] = {
+    {"pkg.mod_aggregate", "Join package states into one.", {}, aggregate, kAggregateParams}};
 
 constexpr Param kName{"name", "The package, unless `pkgs` or `sources` is given."};
 constexpr Param kPkgs{"pkgs=None", "A list of packages, each a name or `name: version`."};
