@@ -18,8 +18,6 @@ from measure import PATIENCE, Programs, duration, print_heading, print_row, time
 API_PORT = PORT + 1
 LOGIN = {"eauth": "file", "username": "bench", "password": "bench"}
 PING = {"client": "local", "tgt": "*", "fun": "test.ping"}
-PINGED = "`test.ping`, on a new connection"
-TARGETS = {PINGED: "20 ×"}
 
 
 def configure(root: Path) -> ssl.SSLContext:
@@ -86,7 +84,9 @@ def time_calls(programs: Programs, product: str) -> dict[str, float]:
     runner = {"client": "runner", "fun": "test.arg"}
     with serving(programs, product) as client:
         return {
-            PINGED: median_seconds(lambda: client.post("/", PING, reconnect=True), {"bench": True}),
+            "`test.ping`, on a new connection": median_seconds(
+                lambda: client.post("/", PING, reconnect=True), {"bench": True}
+            ),
             "`test.ping`, on an open one": median_seconds(lambda: client.post("/", PING), {"bench": True}),
             "A runner": median_seconds(lambda: client.post("/", runner), {"args": [], "kwargs": {}}),
             "Listing keys": median_seconds(lambda: client.post("/", keys)["data"]["return"], {"minions": ["bench"]}),
@@ -98,4 +98,4 @@ def compare(programs: Programs) -> None:
     print_heading("Through the API", "Salt", "Brine", "Brine's gain", "Wanted")
     for title, seconds in own.items():
         gain = times(salts[title] / seconds)
-        print_row(title, duration(salts[title]), duration(seconds), gain, TARGETS.get(title, ""))
+        print_row(title, duration(salts[title]), duration(seconds), gain, "20 ×" if "test.ping" in title else "")

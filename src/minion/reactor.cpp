@@ -35,7 +35,8 @@ struct Reaction {
 double order_in(const Value& given) {
   constexpr double kUnordered = 1e9;
   if (given.is_none()) return kUnordered;
-  return given == "first" ? -kUnordered : given == "last" ? 2 * kUnordered : given.as_float();
+  const double order = given == "first" ? 0 : given == "last" ? -1 : given.as_float();
+  return order < 0 ? 2 * kUnordered + order : order;  // Those below zero count from the end.
 }
 
 // From `local.test.ping: [...]`, or `local: [test.ping, ...]`.
@@ -126,7 +127,8 @@ class Response {
         try {
           read_declaration(found.emplace_back(Reaction{.id = str(id), .document = document}), str(name), arguments);
         } catch (Error& error) {
-          throw error.at(document.locate({str(id), str(name)}));
+          error.at(document.locate({str(id), str(name)}));
+          throw;
         }
       }
     }

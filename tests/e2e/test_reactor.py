@@ -157,3 +157,18 @@ def test_a_minion_reacts_to_its_own_events_and_beacons(fleet):
     minion.call("event.fire", "{id: fired}", "own")
     wait_for(lambda: {path.name for path in fleet.out.iterdir()} == {"a", "fired"})
     wait_for(lambda: "A minion can only have caller reactions" in minion.log())
+
+
+def test_a_burst_of_events_loses_none_and_python_can_react(fleet):
+    fleet.write("runners/own.py", f"def note(name):\n    open(f'{fleet.out}/{{name}}', 'w').close()")
+    fleet.write("py.sls", "#!py\ndef run():\n    return {'x': {'runner.own.note': [{'name': tag}]}}")
+    fleet.write("note.sls", f"x: {{caller.file.touch: [args: [{fleet.out}/{{{{ data.n }}}}]]}}")
+    fleet.write(
+        "salt/burst.sls",
+        "{% for n in range(200) %}{% do salt.saltutil.runner('event.send', arg=['burst', {'n': n}]) %}{% endfor %}",
+    )
+    reactor = [{"python": f"{fleet.root}/py.sls"}, {"burst": f"{fleet.root}/note.sls"}]
+    fleet.start(reactor=reactor, runner_dirs=[f"{fleet.root}/runners"])
+    fleet.runner("event.send", "python")
+    fleet.runner("state.orchestrate_show_sls", "burst")
+    wait_for(lambda: {path.name for path in fleet.out.iterdir()} == {"python", *map(str, range(200))}, 30)
