@@ -55,6 +55,7 @@ install: build
 
 bench: build build/salt/ready build/peers/ready
 	cmake --build build --target fleet-simulator
+	build/salt/bin/pip install -q pygit2==1.18.2  # For gitfs. Salt fails with the latest.
 	$(AS_ROOT) tests/isolate bench/run $(BENCH)
 
 build/salt/ready: SALT_VERSION := 3008.4

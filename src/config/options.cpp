@@ -51,7 +51,8 @@ constexpr std::string_view kHonoured[] = {
     "minion_restart_command=[]", "beacons_dirs=[]", "mask_secrets=True", "retry_handlers=True", "journal=True",
     "salt_channel=True", "sign_pub_messages=False", "minion_sign_messages=False", "encryption_algorithm='OAEP-SHA1'",
     "signing_algorithm='PKCS1v15-SHA1'", "journal_max_bytes=268435456", "journal_max_file_bytes=4194304",
-    "schedule={}", "scheduler_before_connect=False",
+    "schedule={}", "scheduler_before_connect=False", "log_granular_levels={}", "log_rotate_max_bytes=0",
+    "log_rotate_backup_count=0",
     "reactor_worker_threads=10", "reactor_worker_hwm=10000", "reactor_niceness=None",
     "fileserver_backend=['roots']", "gitfs_update_interval=60", "git_pillar_update_interval=60",
     "git_pillar_base='master'", "git_pillar_branch='master'", "git_pillar_env=''", "git_pillar_fallback=''",
@@ -99,7 +100,7 @@ constexpr std::string_view kWithoutEffect[] = {
     "process_count_max=-1", "mine_return_job=False", "ipc_mode='ipc'", "ipc_write_buffer=0", "ipv6=None",
     "file_buffer_size=262144", "tcp_pub_port=4510", "tcp_pull_port=4511", "tcp_authentication_retries=5",
     "tcp_reconnect_backoff=1", "log_fmt_jid='[JID: %(jid)s]'", "log_fmt_minion_id='[%(minion_id)s]'",
-    "log_granular_levels={}", "log_rotate_backup_count=0", "max_event_size=1048576",
+    "max_event_size=1048576",
     "enable_legacy_startup_events=True", "ext_job_cache=''", "cython_enable=False", "enable_zip_modules=False",
     "snapper_states_config='root'", "acceptance_wait_time_max=0", "verify_env=True",
     "permissive_pki_access=False", "update_url=False", "update_restart_services=[]", "retry_dns=30",
@@ -120,7 +121,7 @@ constexpr std::string_view kWithoutEffect[] = {
 // These change what Salt does, and Brine lacks them. 
 constexpr std::string_view kRefused[] = {
     "id_function={}", "use_master_when_local=False", "snapper_states=False",
-    "sudo_user=''", "fips_mode=False", "log_rotate_max_bytes=0",
+    "sudo_user=''", "fips_mode=False", "logstash_zmq_handler=None",
 };
 
 constexpr std::string_view kRefusedWithMaster[] = {

@@ -156,7 +156,11 @@ class Daemon {
     const bool is_backed_up = outbox_.finished().size() >= kMostWaitingReturns;
     if (is_backed_up) log::warning("The return of {} will not be kept, as too many wait for a master", job.at("fun"));
     if (is_backed_up || uplinks_.empty()) job.set("return_job", false);
-    children_[run_in_child([&] { run_remote_job(options_, {}, job, routine_.blackout()); })] = job;
+    const bool is_cut_off = !uplinks_.empty() && !route({}) && options_.at("file_client") != "local";
+    children_[run_in_child([&] {
+      if (is_cut_off) do_without_master(options_, routine_.packed_pillar());
+      run_remote_job(options_, {}, job, routine_.blackout());
+    })] = job;
   }
 
   // With those that an earlier daemon started.

@@ -12,6 +12,7 @@
 #include "modules/arguments.h"
 #include "modules/daemon.h"
 #include "modules/ret.h"
+#include "pillar/secrets.h"
 #include "sls/top.h"
 #include "value/masking.h"
 #include "value/order.h"
@@ -187,6 +188,15 @@ void run_remote_job(const Dict& options, const std::optional<std::string>& origi
     returned = failed_return(job, "ERROR: " + error.describe());
   }
   outbox.finish(str(job.at("jid")), returned);
+}
+
+void do_without_master(Dict& options, std::string_view packed_pillar) {
+  options.set("autoload_dynamic_modules", false);
+  if (packed_pillar.empty()) return;
+  const Context& context = work_for(options, {}).context();
+  const Value pillar = net::unpack(packed_pillar);
+  receive_pillar(context, pillar);
+  context.pillar.as_dict() = pillar.as_dict();
 }
 
 Dict run_scheduled_runner(Context& context, const Dict& job) {

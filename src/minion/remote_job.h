@@ -11,6 +11,10 @@ namespace brine {
 void run_remote_job(const Dict& options, const std::optional<std::string>& origin, const Dict& job,
                     const Value& blackout);
 
+// Before that, while no master can be reached: the job is to use the modules that have been synced and, unless it is
+// empty, this pillar.
+void do_without_master(Dict& options, std::string_view packed_pillar);
+
 // Runs a job of a master's schedule, and gives what its returners were given.
 Dict run_scheduled_runner(Context& context, const Dict& job);
 

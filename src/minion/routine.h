@@ -19,6 +19,8 @@ class Routine {
   void note_ended(pid_t child) { sentry_.note_ended(child); }
   // See blackout_in.
   Value blackout() const { return from_pillar_.get("blackout"); }
+  // The latest sound one that a master has given. Empty if none has.
+  std::string packed_pillar() const { return std::string(from_pillar_.get("packed", "").as_str()); }
 
  private:
   Dict entries(std::string_view option) const;

@@ -15,6 +15,7 @@
 #include "modules/arguments.h"
 #include "net/watcher.h"
 #include "pillar/pillar.h"
+#include "pillar/secrets.h"
 #include "value/nested.h"
 #include "value/order.h"
 
@@ -29,6 +30,14 @@ struct Saved {
 Dict pillars_part(Context& context, std::string_view option) {
   return entries_in(context.call("config.merge", {option, Dict()}, {{"omit_opts", true}, {"omit_master", true}}),
                     option);
+}
+
+// As a master sends it.
+std::string packed_pillar(const Context& context) {
+  Dict pillar = context.pillar.as_dict();
+  if (const List& decrypted = context.memo.get<Decrypted>().values; !decrypted.empty())
+    pillar.set(kDecryptedKey, decrypted);
+  return net::pack(pillar);
 }
 
 fleet::Client daemon_of(const Context& context) {
@@ -110,7 +119,8 @@ void hand_pillar_to_daemon(Context& context, bool reloads_beacons) {
            {"schedule", pillars_part(context, "schedule")},
            {"schedule_returner", pillar.get("schedule_returner")},
            {"whens", merge(entries_in(context.grain("whens"), "whens"), entries_in(pillar.get("whens"), "whens"))},
-           {"blackout", blackout_in(pillar)}});
+           {"blackout", blackout_in(pillar)},
+           {"packed", Value::bytes(context.master ? packed_pillar(context) : "")}});
 }
 
 Dict entries_in(const Value& setting, std::string_view option) {

@@ -53,6 +53,19 @@ def test_maxrunning_holds_across_a_restart(fleet):
     assert runs(fleet.out / "log") == 2
 
 
+def test_the_schedule_goes_on_while_the_master_is_away(fleet):
+    fleet.start()
+    schedule = {"j": appending(fleet.out / "log", seconds=0.1)}
+    [minion] = fleet.join(fleet.add_minion("a", schedule=schedule, request_channel_timeout=0.1))
+    fleet.master.kill()
+    before = runs(fleet.out / "log")
+    wait_for(lambda: runs(fleet.out / "log") > before + 3)
+    assert minion.call("--local", "schedule.disable")["result"]
+    fleet.master.start()
+    fleet.wait_until_present(minion)
+    wait_for(lambda: len(fleet.runner("jobs.list_jobs", "search_function=cmd.run")) >= runs(fleet.out / "log"))
+
+
 def test_the_schedule_follows_a_sound_pillar(fleet):
     fleet.write("pillar/top.sls", "base: {'*': [p]}")
     fleet.write("pillar/p.sls", yaml.safe_dump({"schedule": {"j": appending(fleet.out / "log", hours=1)}}))

@@ -364,3 +364,27 @@ def test_strict(fleet, salt, is_salts_master):
         wait_for(lambda: "True" in fleet.brine("-t", "3", "strict", "test.ping").stdout, 90)
     finally:
         print(fleet.master.log(), minion.log())
+
+
+@pytest.mark.parametrize("salt", SALTS, ids=lambda folder: folder.parent.name)
+def test_a_scheduled_job_returns_to_salts_master(fleet, salt):
+    fleet.master = fleet.add_master(ret_port=5506, publish_port=5505, enable_fqdns_grains=False, worker_threads=3)
+    fleet.master.swap(salt)
+    schedule = {"greet": {"function": "test.echo", "args": ["hi"], "hours": 1}}
+    fleet.add_minion("a", master_port=5506, acceptance_wait_time=1, schedule=schedule).start()
+    wait_for(lambda: fleet.runner("jobs.list_jobs", "search_function=test.echo"), 90)
+    [(job_id, job)] = fleet.runner("jobs.list_jobs", "search_function=test.echo").items()
+    assert (job["Arguments"], job["Target"]) == (["hi"], "a")
+    assert fleet.runner("jobs.lookup_jid", job_id) == {"a": "hi"}
+
+
+@pytest.mark.parametrize("salt", SALTS, ids=lambda folder: folder.parent.name)
+def test_salts_minion_applies_states_from_git(fleet, salt):
+    repository = fleet.write("git/app.sls", f"{fleet.out}/file: {{file.managed: [source: 'salt://app.sls']}}").parent
+    for step in ("init -qb master", "add .", "-c user.name=a -c user.email=a@example.test commit -qm app"):
+        subprocess.run(["git", "-C", repository, *step.split()], check=True)
+    fleet.start(ret_port=5506, publish_port=5505, fileserver_backend=["gitfs"], gitfs_remotes=[str(repository)])
+    minion = fleet.add_minion("a", master_port=5506, enable_fqdns_grains=False)
+    minion.salt = salt
+    minion.call("state.apply", "app")
+    assert (fleet.out / "file").read_text() == (repository / "app.sls").read_text()
