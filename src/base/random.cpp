@@ -57,6 +57,7 @@ std::vector<uint32_t> key_of(std::string_view seed) {
 }  // namespace
 
 struct Random::Twister {
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): it is seeded below.
   explicit Twister(std::vector<uint32_t> key) {
     while (key.size() > 1 && key.back() == 0) key.pop_back();
     KeySequence sequence{std::move(key)};

@@ -11,6 +11,7 @@ namespace brine::json {
 namespace {
 
 // Collects values on one stack, and folds the top of it whenever a collection ends.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how RapidJSON calls them.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
   bool Null() { return push({}); }
@@ -52,6 +53,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   List stack_;
   int depth_ = 0;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 Value parse(std::string_view text, const SourceMap* map) {
   const size_t skipped = text.starts_with("\xEF\xBB\xBF") ? 3 : 0;

@@ -47,7 +47,8 @@ fleet::Client daemon_of(const Context& context) {
 Value stop(Context& context, const Args& args) {
   const Value pid = daemon_of(context).ask("pid");
   host::check(kill(static_cast<pid_t>(pid.as_int()), SIGTERM), "kill");
-  for (const double deadline = net::now() + args.number("timeout"); net::now() < deadline;) {
+  const double deadline = net::now() + args.number("timeout");
+  while (net::now() < deadline) {
     sleep_seconds(0.05);
     if (!fleet::Client::to_minion(context.opts.as_dict())) return Dict{{"killed", pid}, {"retcode", 0}};
   }

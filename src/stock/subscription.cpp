@@ -35,8 +35,8 @@ MapWriter load_of_return(const net::Message& returned) {
 Value with_keywords(const Value& arguments) {
   List all;
   for (const Value& word : arguments.as_list()) {
-    CallArgs parsed = word.is_str() && contains(word.as_str(), "=") ? fleet::parse_arguments({word}) : CallArgs();
-    all.push_back(parsed.keywords.empty() ? word : fleet::job_arguments(std::move(parsed)).back());
+    const CallArgs parsed = word.is_str() && contains(word.as_str(), "=") ? fleet::parse_arguments({word}) : CallArgs();
+    all.push_back(parsed.keywords.empty() ? word : fleet::job_arguments(parsed).back());
   }
   return all;
 }

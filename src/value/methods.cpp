@@ -205,8 +205,10 @@ Value as_integer_ratio(const Value& self) {
   if (!self.is_float()) return Value::tuple({self.as_int(), 1});
   double numerator = self.as_float();
   Value denominator = 1;
-  for (; numerator != static_cast<double>(truncate(numerator)); numerator *= 2)
+  while (numerator != static_cast<double>(truncate(numerator))) {
+    numerator *= 2;
     denominator = op::multiply(denominator, 2);
+  }
   return Value::tuple({truncate(numerator), denominator});
 }
 

@@ -131,7 +131,7 @@ Value random_value(std::mt19937& random, int depth) {
 }
 
 TEST(Codecs, ReadBackWhatTheyWrite) {
-  std::mt19937 random(7);
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 2000; ++round) {
     const Value value = random_value(random, 0);
     const auto flow = static_cast<yaml::Flow>(round % 3);

@@ -27,7 +27,7 @@ TEST(Message, IsReadOnlyOnceItIsWhole) {
 }
 
 TEST(Message, AnyDamageIsReadOrBreaksTheConnection) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   int broken = 0;
   for (int round = 0; round < 20'000; ++round) {
     std::string bytes = encode(sample());

@@ -30,7 +30,7 @@ void require_success(const http::Response& response) {
 std::string readable_size(double bytes) {
   if (bytes < 1024) return fmt::format("{} bytes", bytes);
   std::string_view units = "KMGTP";
-  for (bytes /= 1024; bytes >= 1024 && units.size() > 1; bytes /= 1024) units.remove_prefix(1);
+  while ((bytes /= 1024) >= 1024 && units.size() > 1) units.remove_prefix(1);
   return fmt::format("{:.1f} {}iB", bytes, units[0]);
 }
 
