@@ -65,8 +65,9 @@ std::string staging_name(const std::string& beside) {
 }
 
 AtomicFile::AtomicFile(std::string path, const Permissions& permissions, HardLinks hard_links)
-    : path_(std::move(path)), permissions_(permissions), old_(lstat_of(c_path(path_))) {
-  if (old_ && S_ISLNK(old_->st_mode)) old_.reset();
+    : path_(std::move(path)), place_(path_), permissions_(permissions) {
+  struct stat info{};
+  if (::fstatat(place_.folder(), place_.name(), &info, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISLNK(info.st_mode)) old_ = info;
   if (old_ && S_ISDIR(old_->st_mode)) {
     errno = EISDIR;
     fail_errno(path_);
@@ -81,7 +82,7 @@ AtomicFile::AtomicFile(std::string path, const Permissions& permissions, HardLin
 }
 
 AtomicFile::~AtomicFile() {
-  if (!staging_path_.empty()) ::unlink(staging_path_.c_str());
+  if (!staging_name_.empty()) ::unlinkat(place_.folder(), staging_name_.c_str(), 0);
 }
 
 bool AtomicFile::open_staging_file() {
@@ -89,15 +90,14 @@ bool AtomicFile::open_staging_file() {
   const mode_t mode = old_ || permissions_.mode ? 0600 : 0666;
   static const bool can_name_later = exists("/proc/self/fd");
   if (can_name_later) {
-    const std::string folder = path::join(path::dirname(path_), ".");
-    staging_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
+    staging_ = Descriptor(::openat(place_.folder(), ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
     if (staging_) return true;
   }
-  std::string name = staging_name(path_);
-  const int number = ::open(name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+  std::string name = staging_name(place_.name());
+  const int number = ::openat(place_.folder(), name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
   if (number < 0) return false;
   staging_ = Descriptor(number);
-  staging_path_ = std::move(name);
+  staging_name_ = std::move(name);
   return true;
 }
 
@@ -154,22 +154,23 @@ void AtomicFile::keep_attributes() const {
 
 // False if the path is a mount point.
 bool AtomicFile::rename_into_place() {
-  if (staging_path_.empty()) {
+  const int folder = place_.folder();
+  if (staging_name_.empty()) {
     const std::string self = proc_path(staging_);
-    if (!old_ && ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) == 0) return true;
-    std::string name = staging_name(path_);
-    check(::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW), path_);
-    staging_path_ = std::move(name);
+    if (!old_ && ::linkat(AT_FDCWD, self.c_str(), folder, place_.name(), AT_SYMLINK_FOLLOW) == 0) return true;
+    std::string name = staging_name(place_.name());
+    check(::linkat(AT_FDCWD, self.c_str(), folder, name.c_str(), AT_SYMLINK_FOLLOW), path_);
+    staging_name_ = std::move(name);
   }
-  const int result = ::rename(staging_path_.c_str(), path_.c_str());
+  const int result = ::renameat(folder, staging_name_.c_str(), folder, place_.name());
   if (result != 0 && errno == EBUSY && old_) return false;
   check(result, path_);
-  staging_path_.clear();
+  staging_name_.clear();
   return true;
 }
 
 void AtomicFile::overwrite() const {
-  const Descriptor target = open_file(path_, O_WRONLY | O_NOFOLLOW | O_NOCTTY);
+  const Descriptor target(check(place_.open(O_WRONLY | O_NOCTTY), path_));
   const off_t size = ::lseek(staging_.get(), 0, SEEK_END);
   // Finds a full disk before the first old byte is lost.
   if (::fallocate(target.get(), FALLOC_FL_KEEP_SIZE, 0, size) != 0 && (errno == ENOSPC || errno == EDQUOT)) {

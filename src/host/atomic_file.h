@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/files.h"
+#include "host/place.h"
 
 namespace brine::host {
 
@@ -36,10 +36,11 @@ class AtomicFile {
   void overwrite() const;
 
   std::string path_;
+  Place place_;
   Permissions permissions_;
   std::optional<struct stat> old_;
   Descriptor staging_;
-  std::string staging_path_;  // Empty while the staging file has no name.
+  std::string staging_name_;  // Empty while the staging file has none.
   bool replaceable_ = true;
 };
 

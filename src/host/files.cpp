@@ -17,6 +17,7 @@
 #include "host/forecast.h"
 #include "host/observer.h"
 #include "host/path.h"
+#include "host/place.h"
 
 namespace brine::host {
 namespace {
@@ -93,10 +94,12 @@ int open_path(std::string path, int flags, mode_t mode) {
     errno = ENOENT;
     return -1;
   }
+  if ((flags & O_ACCMODE) != O_RDONLY || (flags & O_CREAT))
+    return Place(path, flags & (O_NOFOLLOW | O_EXCL) ? Place::Last::Itself : Place::Last::Target).open(flags, mode);
   return ::open(c_path(what && what->kind == Foreseen::Kind::Copy ? what->data : path), flags | O_CLOEXEC, mode);
 }
 
-std::string link_target_or_self(const std::string& path) { return is_symlink(path) ? path::resolve(path) : path; }
+std::string link_target_or_self(const std::string& path) { return is_symlink(path) ? follow_links(path) : path; }
 
 }  // namespace
 
@@ -278,13 +281,11 @@ void append_to_file(const std::string& path, std::string_view bytes) {
 
 void make_directories(const std::string& path, mode_t mode) {
   if (is_directory(path)) return;
+  const std::string bare(trim_right(path, "/")), parent = path::dirname(bare);
+  if (!parent.empty() && !exists(parent)) make_directories(parent);
+  const Place place(bare);
   about_to_change(path);
-  if (::mkdir(c_path(path), mode) == 0) return;
-  const std::string parent = path::dirname(trim_right(path, "/"));
-  if (errno == ENOENT && !parent.empty()) {
-    make_directories(parent);
-    if (::mkdir(path.c_str(), mode) == 0) return;
-  }
+  if (::mkdirat(place.folder(), place.name(), mode) == 0) return;
   const int refusal = errno;
   if (is_directory(path)) return;
   errno = refusal;
@@ -296,8 +297,11 @@ void remove_all(const std::string& path) {
   const std::string bare(trim_right(path, "/"));
   const std::string name = path::basename(bare);
   if (name.empty() || name == "." || name == "..") fail(Fault::Os, "Refusing to remove '{}'", path);
+  struct stat info{};
+  if (::lstat(c_path(bare), &info) != 0 && (errno == ENOENT || errno == ENOTDIR)) return;
+  const Place place(bare);
   about_to_remove(bare);
-  remove_at(AT_FDCWD, c_path(bare), bare);
+  remove_at(place.folder(), place.name(), bare);
 }
 
 TemporaryFile::TemporaryFile(std::string_view folder, std::string_view suffix) {

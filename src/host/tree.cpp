@@ -52,23 +52,30 @@ void copy_entry(const std::string& from, const std::string& to, Links links, Own
   } else if (S_ISLNK(info.st_mode)) {
     put_symlink(read_link(from), to);
   } else {
-    check(::mknod(to.c_str(), info.st_mode, info.st_rdev), to);
+    const Place node(to);
+    check(::mknodat(node.folder(), node.name(), info.st_mode, info.st_rdev), to);
   }
-  if (owners == Owners::Keep && ::lchown(to.c_str(), info.st_uid, info.st_gid) != 0 && errno != EPERM) fail_errno(to);
-  if (!S_ISLNK(info.st_mode)) check(::chmod(to.c_str(), mode), to);
+  const Place place(to, S_ISDIR(info.st_mode) ? Place::Last::Target : Place::Last::Itself);
+  if (owners == Owners::Keep &&
+      ::fchownat(place.folder(), place.name(), info.st_uid, info.st_gid, AT_SYMLINK_NOFOLLOW) != 0 && errno != EPERM)
+    fail_errno(to);
+  if (!S_ISLNK(info.st_mode)) place.set_mode(mode);
   const timespec times[] = {info.st_atim, info.st_mtim};
-  check(::utimensat(AT_FDCWD, to.c_str(), times, AT_SYMLINK_NOFOLLOW), to);
+  check(::utimensat(place.folder(), place.name(), times, AT_SYMLINK_NOFOLLOW), to);
 }
 
-void put_link(int (*make)(const char*, const char*), const std::string& target, const std::string& path) {
+// `make` is given a folder and a name in it.
+void put_link(const std::string& path, const std::function<int(int, const char*)>& make) {
+  const Place place(path);
+  const int folder = place.folder();
   about_to_change(path);
-  if (make(c_path(target), c_path(path)) == 0) return;
+  if (make(folder, place.name()) == 0) return;
   if (errno != EEXIST) fail_errno(path);
-  const std::string staged = staging_name(path);
-  check(make(target.c_str(), staged.c_str()), path);
-  const int result = ::rename(staged.c_str(), path.c_str());
+  const std::string staged = staging_name(place.name());
+  check(make(folder, staged.c_str()), path);
+  const int result = ::renameat(folder, staged.c_str(), folder, place.name());
   const int refusal = errno;
-  ::unlink(staged.c_str());
+  ::unlinkat(folder, staged.c_str(), 0);
   errno = refusal;
   check(result, path);
 }
@@ -93,8 +100,9 @@ void copy_tree(const std::string& from, const std::string& to, Links links, Owne
 }
 
 void move(const std::string& from, const std::string& to) {
+  const Place source(from), target(to);
   about_to_move(from, to);
-  if (::rename(c_path(from), c_path(to)) == 0) return;
+  if (::renameat(source.folder(), source.name(), target.folder(), target.name()) == 0) return;
   if (errno != EXDEV) fail_errno(from);
   copy_tree(from, to, Links::Keep, Owners::Keep);
   // The copy must be on the disk before the only other one goes.
@@ -102,7 +110,14 @@ void move(const std::string& from, const std::string& to) {
   remove_all(from);
 }
 
-void put_symlink(const std::string& target, const std::string& path) { put_link(::symlink, target, path); }
-void put_hard_link(const std::string& target, const std::string& path) { put_link(::link, target, path); }
+void put_symlink(const std::string& target, const std::string& path) {
+  put_link(path, [&](int folder, const char* name) { return ::symlinkat(c_path(target), folder, name); });
+}
+
+void put_hard_link(const std::string& target, const std::string& path) {
+  const Place original(target);
+  put_link(path,
+           [&](int folder, const char* name) { return ::linkat(original.folder(), original.name(), folder, name, 0); });
+}
 
 }  // namespace brine::host

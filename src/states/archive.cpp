@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "func/registry.h"
 #include "host/path.h"
+#include "host/place.h"
 #include "host/tree.h"
 #include "host/url.h"
 #include "modules/archive/options.h"
@@ -289,7 +290,7 @@ class Extraction {
 
   Strings owned_roots() const {
     if (const std::optional<std::string> given = args_.optional_text("enforce_ownership_on")) {
-      const std::string root = path::resolve(*given);
+      const std::string root = host::follow_links(*given);
       // The archive may have put a link there.
       const bool is_parent = path::normalize(*given) == path::dirname(path::normalize(request_.name));
       if (!is_parent && !path::is_within(root, target_.root())) {

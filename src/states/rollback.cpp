@@ -1,4 +1,6 @@
 // Reading the journal, and undoing a run by a run of states that are made from it.
+#include <fcntl.h>
+
 #include <algorithm>
 #include <set>
 
@@ -8,6 +10,7 @@
 #include "host/atomic_file.h"
 #include "host/observer.h"
 #include "host/path.h"
+#include "host/place.h"
 #include "host/tree.h"
 #include "modules/file/body.h"
 #include "modules/file/metadata.h"
@@ -49,8 +52,9 @@ void restore(Context& context, const std::string& path, const Snapshot& wanted, 
     fail(Fault::Command, "a folder above it has become a link");
   if (is_replaced && !is_absent(now) && (now.kind == "folder" || wanted.kind == "folder" || is_absent(wanted))) {
     // A folder that holds anything else is not the run's to remove.
+    const host::Place place(path);
     host::about_to_change(path);
-    host::check(now.kind == "folder" ? rmdir(path.c_str()) : unlink(path.c_str()), path);
+    host::check(unlinkat(place.folder(), place.name(), now.kind == "folder" ? AT_REMOVEDIR : 0), path);
   }
   if (is_absent(wanted)) return;
   if (is_replaced && wanted.kind == "folder") host::make_directories(path, 0700);

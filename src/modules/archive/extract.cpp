@@ -11,6 +11,7 @@
 #include "host/effective_user.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/place.h"
 
 namespace brine::archives {
 namespace {
@@ -74,7 +75,7 @@ class Extractor {
 
   // Makes what is missing. `path` is within the target.
   host::Descriptor open_folder(const std::string& path) const {
-    host::Descriptor folder = host::open_file(target_.root(), kFolderFlags);
+    host::Descriptor folder(host::check(host::Place(target_.root()).open(kFolderFlags), target_.root()));
     for (const std::string_view component : split(std::string_view(path).substr(target_.root().size()), "/")) {
       if (component.empty()) continue;
       const std::string name(component);
@@ -156,7 +157,7 @@ class Extractor {
 
 }  // namespace
 
-Target::Target(std::string_view folder) : root_(path::resolve(folder)) {}
+Target::Target(std::string_view folder) : root_(host::follow_links(std::string(folder))) {}
 
 std::optional<std::string> Target::locate(std::string_view name) const {
   refuse_climbing(name);

@@ -7,7 +7,6 @@
 #include "base/shell.h"
 #include "base/utf8.h"
 #include "func/registry.h"
-#include "host/observer.h"
 #include "modules/file/arguments.h"
 #include "modules/file/body.h"
 #include "modules/file/edits.h"
@@ -275,8 +274,7 @@ constexpr FunctionDef kFunctions[] = {
      {kPath, {"length", "In bytes."}},
      [](Context&, const Args& args) {
        const std::string path = path_argument(args);
-       host::about_to_change_target(path);
-       host::check(::truncate(path.c_str(), args.integer("length")), path);
+       host::check(::ftruncate(host::open_file(path, O_WRONLY | O_NONBLOCK).get(), args.integer("length")), path);
        return Value();
      }},
     {"file.contains",

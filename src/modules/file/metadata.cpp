@@ -7,6 +7,7 @@
 #include "host/accounts.h"
 #include "host/observer.h"
 #include "host/path.h"
+#include "host/place.h"
 #include "modules/file/arguments.h"
 
 namespace brine::file {
@@ -38,13 +39,6 @@ std::optional<id_t> find_id(Dict& known, const Value& name, std::optional<Accoun
 }
 
 Value account_or_none(const Value& account) { return account.truthy() || account.is_int() ? account : Value(); }
-
-// Refuses to go through a link that someone has just put in the file's place.
-int chmod_without_following(const std::string& path, mode_t mode) {
-  const int result = ::fchmodat(AT_FDCWD, path.c_str(), mode, AT_SYMLINK_NOFOLLOW);
-  const bool lacks_proc = result != 0 && errno == EOPNOTSUPP && !host::exists("/proc/self/fd");
-  return lacks_proc ? ::chmod(path.c_str(), mode) : result;
-}
 
 }  // namespace
 
@@ -121,17 +115,14 @@ void Metadata::report(Drift drift, Dict& changes) const {
 void Metadata::enforce(const std::string& path, const struct stat& info, bool follow_links) const {
   require_accounts();
   const Drift drift = drift_of(info);
+  if (!drift.any()) return;
   const bool follow = follow_links && !S_ISLNK(info.st_mode);
-  if (drift.any()) (follow ? host::about_to_change_target : host::about_to_change)(path, host::Aspect::Permissions);
-  if (drift.user || drift.group) {
-    host::check((follow ? ::chown : ::lchown)(path.c_str(), permissions.uid.value_or(-1), permissions.gid.value_or(-1)),
-                path);
-  }
+  const host::Place place(path, follow ? host::Place::Last::Target : host::Place::Last::Itself);
+  (follow ? host::about_to_change_target : host::about_to_change)(path, host::Aspect::Permissions);
+  if (drift.user || drift.group) place.set_owner(permissions.uid.value_or(-1), permissions.gid.value_or(-1));
   // A change of owner clears these two bits.
-  if (drift.mode || (drift.any() && (info.st_mode & (S_ISUID | S_ISGID)))) {
-    const mode_t mode = permissions.mode.value_or(info.st_mode & ALLPERMS);
-    host::check(follow ? ::chmod(path.c_str(), mode) : chmod_without_following(path, mode), path);
-  }
+  if (drift.mode || (info.st_mode & (S_ISUID | S_ISGID)))
+    place.set_mode(permissions.mode.value_or(info.st_mode & ALLPERMS));
 }
 
 void Metadata::make_folders(const std::string& path) const {

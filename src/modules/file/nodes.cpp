@@ -10,6 +10,7 @@
 #include "func/registry.h"
 #include "host/observer.h"
 #include "host/path.h"
+#include "host/place.h"
 #include "host/tree.h"
 #include "modules/file/arguments.h"
 
@@ -70,8 +71,11 @@ Value makedirs(Context& context, const Args& args) {
 Value link(Context&, const Args& args) {
   const std::string source = absolute_path_argument(args, "src");
   const std::string path = path_argument(args);
-  host::about_to_change(path);
-  attempt(fmt::format("Could not create '{}'", path), [&] { host::check(::link(source.c_str(), path.c_str()), path); });
+  attempt(fmt::format("Could not create '{}'", path), [&] {
+    const host::Place original(source), place(path);
+    host::about_to_change(path);
+    host::check(::linkat(original.folder(), original.name(), place.folder(), place.name(), 0), path);
+  });
   return true;
 }
 
@@ -90,9 +94,7 @@ Value symlink(Context&, const Args& args) {
 Value rename(Context&, const Args& args) {
   const std::string from = absolute_path_argument(args, "src");
   const std::string to = path_argument(args, "dst");
-  host::about_to_move(from, to);
-  attempt(fmt::format("Could not rename '{}' to '{}'", from, to),
-          [&] { host::check(::rename(from.c_str(), to.c_str()), from); });
+  attempt(fmt::format("Could not rename '{}' to '{}'", from, to), [&] { host::rename(from, to); });
   return true;
 }
 
@@ -266,8 +268,7 @@ Pruning prune(const std::string& folder, bool recurse, int64_t older_than_days) 
   for (auto path = candidates.rbegin(); path != candidates.rend(); ++path) {
     if (older_than_days != 0 && (now - require_stat(*path, false).st_mtime) / 86400 < older_than_days) continue;
     try {
-      host::about_to_change(*path);
-      host::check(::rmdir(path->c_str()), *path);
+      host::remove_empty_folder(*path);
       done.deleted.emplace_back(*path);
     } catch (const Error& error) {
       done.errors.emplace_back(List{*path, error.message()});
@@ -289,7 +290,8 @@ bool Times::are_those_of(const struct stat& info) const {
 
 void Times::touch(const std::string& path) const {
   if (!host::exists(path)) host::open_file(path, O_WRONLY | O_CREAT);
-  host::check(::utimensat(AT_FDCWD, path.c_str(), times_, 0), path);
+  const host::Place place(path, host::Place::Last::Target);
+  host::check(::utimensat(place.folder(), place.name(), times_, AT_SYMLINK_NOFOLLOW), path);
 }
 
 const NodeKind& NodeKind::named(std::string_view letter) {
@@ -302,8 +304,9 @@ const NodeKind& NodeKind::named(std::string_view letter) {
 
 Dict NodeKind::create(const std::string& path, dev_t device, const Metadata& metadata) const {
   metadata.require_accounts();
+  const host::Place place(path);
   host::about_to_change(path);
-  host::check(::mknod(path.c_str(), type | (S_IRUSR | S_IWUSR), type == S_IFIFO ? 0 : device), path);
+  host::check(::mknodat(place.folder(), place.name(), type | (S_IRUSR | S_IWUSR), type == S_IFIFO ? 0 : device), path);
   metadata.enforce(path, require_stat(path, false));
   return {{"new", fmt::format("{} {} created.", title, path)}};
 }

@@ -1,6 +1,7 @@
 // The functions that change owners, permissions, flags and SELinux contexts.
 #include "func/registry.h"
 #include "host/observer.h"
+#include "host/place.h"
 #include "host/process.h"
 #include "host/tree.h"
 #include "modules/file/arguments.h"
@@ -33,7 +34,7 @@ Value set_mode(Context&, const Args& args) {
   if (!mode) refuse("mode", "Invalid Mode {}", args["mode"]);
   if (!host::exists(path)) fail(Fault::Command, "{}: File not found", path);
   host::about_to_change_target(path, host::Aspect::Permissions);
-  host::check(::chmod(path.c_str(), *mode), path);
+  host::Place(path, host::Place::Last::Target).set_mode(*mode);
   return mode_text(require_stat(path, true).st_mode);
 }
 

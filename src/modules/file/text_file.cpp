@@ -6,6 +6,7 @@
 #include "base/charset.h"
 #include "base/regex.h"
 #include "host/path.h"
+#include "host/place.h"
 #include "host/tree.h"
 #include "modules/file/arguments.h"
 #include "modules/file/backups.h"
@@ -29,6 +30,8 @@ std::string Edit::diff() const { return changes() ? diff_texts(before, after) : 
 
 void Edit::commit(const std::optional<std::string>& backup_suffix) const {
   if (!changes()) return;
+  if (given_path != path && host::follow_links(given_path) != path)
+    fail(Fault::Command, "{} no longer leads to {}", given_path, path);
   const std::string encoded = encoding ? charset::encode(after, *encoding) : "";
   if (backup_suffix) {
     copy_exactly(path, path + *backup_suffix);

@@ -9,6 +9,7 @@
 #include "func/registry.h"
 #include "host/accounts.h"
 #include "host/path.h"
+#include "host/place.h"
 #include "host/process.h"
 #include "host/temporary_folder.h"
 #include "modules/arguments.h"
@@ -50,9 +51,8 @@ class Keychain {
   // Its status lines are among its errors, unless `words` send them elsewhere.
   host::Finished run(const Strings& words, std::optional<std::string> input = {}) const {
     if (!host::exists(home_)) {
-      host::make_directories(path::dirname(home_));
-      host::check(::mkdir(host::c_path(home_), S_IRWXU), home_);
-      if (user_) host::check(::lchown(home_.c_str(), user_->uid, user_->gid), home_);
+      host::make_directories(home_, S_IRWXU);
+      if (user_) host::Place(home_).set_owner(user_->uid, user_->gid);
     }
     return host::run({.argv = Strings{host::which("gpg").value_or("gpg"), "--homedir", home_, "--batch", "--no-tty",
                                       "--status-fd", "2"} +

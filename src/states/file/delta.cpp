@@ -5,6 +5,7 @@
 #include "base/shell.h"
 #include "host/forecast.h"
 #include "host/path.h"
+#include "host/place.h"
 #include "modules/file/backups.h"
 #include "value/order.h"
 
@@ -233,6 +234,7 @@ Plan plan_file(Context& context, FileSpec spec) {
     return Plan::settled(ok("File {} not updated", spec.name),
                          ok("File {} exists with proper permissions. No changes made.", spec.name));
   }
+  if (delta.path != spec.name) delta.path = host::follow_links(spec.name);  // Looking was harmless.
   if (spec.body) {
     spec.body->foresee_at(delta.path, spec.metadata.permissions);
   } else if (delta.contents == FileDelta::Contents::Absent || S_ISREG(delta.info.st_mode)) {

@@ -5,6 +5,7 @@
 #include "host/forecast.h"
 #include "host/observer.h"
 #include "host/path.h"
+#include "host/place.h"
 #include "host/tree.h"
 
 namespace brine::file {
@@ -56,8 +57,7 @@ void move_aside(const SymlinkSpec& spec) {
   host::remove_all(backup);
   try {
     if (spec.backup_by_rename_only) {
-      host::about_to_move(spec.name, backup);
-      host::check(::rename(spec.name.c_str(), backup.c_str()), spec.name);
+      host::rename(spec.name, backup);
     } else {
       host::move(spec.name, backup);
     }
@@ -72,9 +72,9 @@ Outcome create_link(const SymlinkSpec& spec, const std::optional<struct stat>& o
   if (!host::is_directory(folder)) return failed("Directory {} for symlink is not present", folder).blame("name");
   if (obstacle && spec.backup_name) move_aside(spec);
   try {
-    host::about_to_change(spec.name);
     // Whatever its manual says, Salt leaves a folder alone, so one that holds anything may hold a site's data.
-    if (obstacle && S_ISDIR(obstacle->st_mode) && spec.force) ::rmdir(spec.name.c_str());
+    if (obstacle && S_ISDIR(obstacle->st_mode) && spec.force && host::list_directory(spec.name).empty())
+      host::remove_empty_folder(spec.name);
     host::put_symlink(spec.target, spec.name);
   } catch (const Error& error) {
     return failed("Unable to create new symlink {} -> {}: {}", spec.name, spec.target, error.message());
