@@ -85,7 +85,8 @@ Value execute(Context& context, const Args& args) {
   }
   Dict returns;
   for (const fleet::Outcome& outcome : roll_out(context, args, std::move(job))) {
-    if (!outcome.has_returned() && !args.flag("expect_minions")) continue;
+    // One without a job was kept from starting by a failure, and is never passed over in silence.
+    if (!outcome.has_returned() && !outcome.job_id.empty() && !args.flag("expect_minions")) continue;
     Dict full{{"ret", outcome.returned}, {"retcode", outcome.retcode}, {"jid", outcome.job_id}};
     if (!outcome.has_returned()) full.set("failed", true);
     returns.set(outcome.minion, args.flag("full_return") ? full : outcome.returned);

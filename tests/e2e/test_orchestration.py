@@ -78,6 +78,7 @@ def test_batches_stop_exactly_when_the_step_has_failed(fleet):
         go = orchestrate(fleet, f"go: {{{step}, batch: 1, failhard: True]}}")[1]["go"]
         started = [minion for minion, returned in go["changes"]["ret"].items() if "Not started" not in str(returned)]
         assert (go["result"], "".join(started)) == (result, reached), step
+        assert "c" in go["changes"]["ret"]
 
 
 def test_the_wheel_manages_keys(fleet):
