@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from daemons import running
-from measure import Programs, duration, measure, print_heading, print_row, run_once, write_files
+from measure import Command, Programs, duration, measure, print_heading, print_row, run_once, write_files
 
 FORMULAS, FILES, USED, BRANCHES = 200, 100, 50, 20
 
@@ -38,7 +38,7 @@ def time_highstate(programs: Programs, product: str, root: Path, backend: str) -
     write_files(home, {"master.d/files.conf": json.dumps({"fileserver_backend": [backend]} | roots)})
     subprocess.run(["rm", "-rf", root / "out"], check=True)
     with running(programs, product, "master", home), running(programs, product, "minion", home):
-        command = [programs.of(product), "-c", home, "-t", "60", "*"]
+        command: Command = [programs.of(product), "-c", home, "-t", "60", "*"]
         while b"top.sls" not in subprocess.run([*command, "cp.list_master"], capture_output=True, check=False).stdout:
             time.sleep(0.5)
         first, later = run_once([*command, "state.apply"]), measure([*command, "state.apply"])

@@ -15,6 +15,7 @@
 #include "plugins/plugins.h"
 #include "python/site_modules.h"
 #include "roots/file_roots.h"
+#include "roots/git/fetch.h"
 #include "roots/remote_roots.h"
 #include "runners/runners.h"
 #include "states/states.h"
@@ -36,6 +37,13 @@ void run_executors(const Context& context, const Dict& job) {
     const int64_t draw = *parse_int(hex_digest("sha256", str(context.option("id"))).substr(0, 4), 16);
     sleep_seconds(most * static_cast<double>(draw) / 0x10000);
   }
+}
+
+// brine-ssh may have no master that fetches git remotes by the clock, so it does that once for all of its targets.
+void fetch_for_ssh(const Context& context) {
+  if (!is_on_master(context) || context.option("__cli") != "salt-ssh") return;
+  for (const git::Role role : {git::Role::Files, git::Role::Pillar})
+    git::fetch(git::configured_remotes(context.opts.as_dict(), role));
 }
 
 }  // namespace
@@ -63,6 +71,7 @@ Job::Job(Dict options, std::unique_ptr<Master> master, const Value& grains)
   restrict(Plugin::State, "whitelist_state_modules", true);
   restrict(Plugin::Returner, "disable_returners", false);
 
+  if (!grains.is_dict()) fetch_for_ssh(context_);
   if (master_) {
     context_.files = remote_files_ = std::make_shared<RemoteRoots>(*master_, str(context_.option("cachedir")));
   } else {

@@ -408,3 +408,14 @@ def test_brine_check_reads_the_remotes(site, repo):
     command = [CHECKOUT / "build/bin/brine-check", "-c", site.root / "etc", "-g", grains, "--format=json"]
     [finding] = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)["findings"]
     assert (Path(finding["file"]).name, finding["line"], finding["minions"]) == ("app.sls", 2, ["a", "b"])
+
+
+def test_brine_ssh_fetches_for_itself(site, repo):
+    site.write("etc/master", yaml.safe_dump(with_gitfs(repo, root_dir=str(site.root))))
+    site.write("etc/roster", "{}")
+    listing = [CHECKOUT / "build/bin/brine-run", "-c", site.root / "etc", "--out=json", "fileserver.envs"]
+    for branch in ("master", "dev"):
+        repo.commit({"which": branch}, branch)
+        subprocess.run([CHECKOUT / "build/bin/brine-ssh", "-c", site.root / "etc", "*", "test.ping"], check=False)
+        envs = json.loads(subprocess.check_output(listing))
+    assert envs == ["base", "dev"]

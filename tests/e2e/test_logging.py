@@ -99,10 +99,13 @@ def test_logstash_gets_json_without_secrets(site, udp, version, key):
 
 @pytest.mark.parametrize("state", ["down", "deaf over TCP", "deaf locally"])
 def test_a_listener_holds_nothing_up(site, state):
-    with socket.create_server(("127.0.0.1", 5514)), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local:
+    with socket.socket() as remote, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local:
+        remote.bind(("127.0.0.1", 0))
         local.bind(str(site.root / "socket"))
-        urls = {"down": "tcp://127.0.0.1:5515", "deaf over TCP": "tcp://127.0.0.1:5514"}
-        site.configure(log_file=urls.get(state, f"file://{site.root}/socket"))
+        if state != "down":
+            remote.listen()
+        url = f"file://{site.root}/socket" if "locally" in state else f"tcp://127.0.0.1:{remote.getsockname()[1]}"
+        site.configure(log_file=url)
         started = time.monotonic()
         log_lines(site, 2000, 9000)
         assert time.monotonic() - started < 10
