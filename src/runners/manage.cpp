@@ -56,7 +56,7 @@ Value channels(Context& context, const Args& /*args*/) {
   return described;
 }
 
-Value versions(Context& context, const Args& /*args*/) {
+Value versions(Context& context, const Args& args) {
   Dict groups{{"Master", kSaltVersion}};
   for (const fleet::Outcome& outcome : client_for(context).run({{"tgt", "*"}, {"fun", "test.version"}})) {
     const std::string_view group = outcome.retcode != 0                   ? "Minion offline"
@@ -65,6 +65,8 @@ Value versions(Context& context, const Args& /*args*/) {
                                                                           : "Minion newer than master";
     groups.ensure(group, Dict()).as_dict().set(outcome.minion, outcome.retcode != 0 ? Value(false) : outcome.returned);
   }
+  // Clients of the API, such as SaltGUI, would take it for a group of outdated minions.
+  if (context.option("__cli") == "salt-run") groups.set("Channels", channels(context, args));
   return groups;
 }
 
@@ -171,7 +173,11 @@ constexpr FunctionDef kRunners[] = {
     {"manage.not_joined", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.not_allowed", kAbsent, {}, presence<false>, kPresenceParams},
     {"manage.not_alived", kAbsent, {}, presence<false>, kPresenceParams},
-    {"manage.versions", "The minions, grouped by how their version of Salt compares with the master's.", {}, versions},
+    {"manage.versions",
+     "The minions, grouped by how their version of Salt compares with the master's. On the command line, `Channels` "
+     "adds what manage.channels gives.",
+     {},
+     versions},
     {"manage.channels", "Which program each minion that answers runs, and how it is connected.", {}, channels},
     {"manage.allow_salt",
      "Let minions that have been seen on TLS use Salt's channel again, before they or the master go back to Salt. It "

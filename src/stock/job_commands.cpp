@@ -68,6 +68,9 @@ void take_return(const Request& request) {
                         {"retcode", retcode_in(load)},
                         {"out", str(load.get("out", "nested"))}},
                        std::string(load.packed("return"))};
+  for (const std::string_view key : {"schedule", "metadata"}) {
+    if (load.get(key).truthy()) message.head.set(key, masked(secrets, load.get(key)));
+  }
   mask_return(message, secrets, delivery.is_unmask_asked);
   (delivery.inlet ? *delivery.inlet : *request.member.inlet).tell(std::move(message));
   request.reply({});

@@ -308,6 +308,7 @@ def test_a_minion_seen_on_tls_is_refused_until_it_is_allowed(fleet, attending, s
     fleet.wait_until_present(new)
     assert stock("web", old.key.path).sign_in() == {"ret": True}
     assert fleet.runner("manage.channels")["web"].endswith("over TLS")
+    assert fleet.runner("manage.versions")["Channels"] == fleet.runner("manage.channels")
     assert fleet.runner("manage.allow_salt") == {"web": True}
     new.swap(None)  # A connection in the meantime does not take it back.
     fleet.wait_until_present(new)

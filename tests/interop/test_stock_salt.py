@@ -301,7 +301,7 @@ class TestBothDirections:
 
 def test_versions(salt_site):
     salt_site.use_master(None)
-    channels = salt_site.runner("manage.channels")
+    channels = salt_site.runner("manage.versions")["Channels"]
     assert channels["old1"] == channels["old2"] == f"Salt {salt_site.version} over ZeroMQ"
     assert channels["new"].startswith("Brine ")
     assert channels["new"].endswith(" over TLS")
