@@ -97,6 +97,13 @@ add_executable(fleet-simulator EXCLUDE_FROM_ALL bench/simulator.cpp)
 target_link_libraries(fleet-simulator PRIVATE brine_stock)
 
 include(cmake/Agent.cmake)
+# It links only in a Fuzz build, and takes just the files that it needs from the upper layers.
+add_executable(fuzzer EXCLUDE_FROM_ALL tests/fuzz/parsers.cpp src/fleet/job_format.cpp src/net/message.cpp
+                                       src/stock/fields.cpp src/stock/zmtp.cpp)
+# RapidJSON adds to a null pointer before it first allocates.
+set_source_files_properties(src/codec/json_load.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Fuzz>:-fno-sanitize=pointer-overflow>)
+target_link_libraries(fuzzer PRIVATE brine_config brine_jinja brine_target -fsanitize=fuzzer)
+
 include(cmake/Packaging.cmake)
 
 if(BRINE_TESTS)

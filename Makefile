@@ -3,7 +3,7 @@ VENV := build/venv
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 CPP_FILES = $(shell git ls-files '*.cpp' '*.h')
 
-.PHONY: build demo test test-system test-interop lint format reference package install bench
+.PHONY: build demo test test-system test-interop fuzz lint format reference package install bench
 
 build:
 	tools/setup build
@@ -29,6 +29,12 @@ test-system: build $(VENV)/ready
 SALTS := build/salt build/salt6
 test-interop: build $(VENV)/ready $(addsuffix /ready,$(filter build/%,$(SALTS)))
 	$(AS_ROOT) env BRINE_SALTS="$(SALTS)" tests/isolate $(VENV)/bin/pytest -q tests/interop
+
+fuzz:
+	tools/setup fuzz
+	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Fuzz -DBRINE_TESTS=OFF
+	cmake --build build/fuzz --target fuzzer
+	$(AS_ROOT) tests/isolate tools/fuzz build/fuzz/fuzzer $(FUZZ)
 
 lint: build $(VENV)/ready
 	tools/setup lint

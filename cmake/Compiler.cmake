@@ -4,10 +4,12 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug" FORCE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug or Fuzz" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -D_FORTIFY_SOURCE=2")
 set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
+# For clang, which lacks one of GCC's warnings and finds a deprecation inside the standard library.
+set(CMAKE_CXX_FLAGS_FUZZ "-O1 -g1 -w -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
 
 # Records leave trailing fields to their defaults, hence the one warning that is off.
 add_compile_options(-Wall -Wextra -Wshadow=local -Werror -Wno-missing-field-initializers)

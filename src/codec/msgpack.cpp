@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "codec/msgpack_scan.h"
 #include "value/big_int.h"
 
 namespace brine::msgpack {
@@ -82,8 +83,9 @@ Value load(std::string_view bytes) {
   msgpack_unpacked unpacked{};
   const std::unique_ptr<msgpack_unpacked, void (*)(msgpack_unpacked*)> cleanup(&unpacked, msgpack_unpacked_destroy);
   size_t offset = 0;
-  if (msgpack_unpack_next(&unpacked, bytes.data(), bytes.size(), &offset) != MSGPACK_UNPACK_SUCCESS ||
-      offset != bytes.size()) {
+  // msgpack-c makes room for as many items as an array claims to have.
+  if (!is_one_value(bytes) ||
+      msgpack_unpack_next(&unpacked, bytes.data(), bytes.size(), &offset) != MSGPACK_UNPACK_SUCCESS) {
     fail(Fault::Render, "The data is not MessagePack, or is nested more than 32 levels deep");
   }
   return convert(unpacked.data);

@@ -86,7 +86,7 @@ std::string Client::send_packed(const MapWriter& load, bool is_pillar) {
 }
 
 Value Client::send(std::string_view command, const Dict& fields) {
-  return unpack_checked(send_packed(MapWriter(fields).add("cmd", command), command == "_pillar"));
+  return net::unpack(send_packed(MapWriter(fields).add("cmd", command), command == "_pillar"));
 }
 
 Value Client::ask(const net::Message& request) {

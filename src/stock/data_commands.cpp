@@ -138,7 +138,7 @@ MapWriter splice(const Dict& bodies, std::string_view inner_key) {
   MapWriter all;
   for (const auto& [minion, body] : bodies) {
     const std::string_view packed = body.as_str().empty() ? kPackedNone : body.as_str();
-    if (!is_one_value(packed)) continue;
+    if (!msgpack::is_one_value(packed)) continue;
     all.add_packed(minion.as_str(), inner_key.empty() ? packed : MapWriter().add_packed(inner_key, packed).packed());
   }
   return all;

@@ -2,22 +2,19 @@
 // one map, and a master should no more unpack a stranger's message, or a large return, on this channel than on its own.
 #pragma once
 
+#include "codec/msgpack_scan.h"
 #include "net/message.h"
 
 namespace brine::stock {
 
 inline constexpr std::string_view kPackedNone = "\xC0";
 
-uint64_t big_endian(std::string_view bytes);
+using msgpack::big_endian;
 void append_big_endian(std::string& bytes, uint64_t number, size_t width);
 
-// Whether the bytes are exactly one value. It allocates nothing.
-bool is_one_value(std::string_view packed);
 // What a packed str or bin holds. Empty for any other value.
 std::string_view bytes_in(std::string_view packed);
 std::string pack_bytes(std::string_view bytes);
-// For a value of any size.
-Value unpack_checked(std::string_view packed);
 
 // It points into the bytes that it was made from. Everything throws net::BrokenConnection on what is malformed.
 class Fields {

@@ -26,6 +26,11 @@ TEST(Message, IsReadOnlyOnceItIsWhole) {
   EXPECT_EQ(rest, bytes);
 }
 
+TEST(Message, ALengthThatIsOnlyClaimedTakesNoMemory) {
+  EXPECT_THROW(unpack("\xDF\xFF\xFF\xFF\xFF\x01"), Error);
+  EXPECT_THROW(unpack("\xDD\x7F\xFF\xFF\xFF\x01"), Error);
+}
+
 TEST(Message, AnyDamageIsReadOrBreaksTheConnection) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   int broken = 0;
