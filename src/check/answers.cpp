@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "codec/yaml.h"
 #include "host/files.h"
+#include "host/source_file.h"
 #include "value/nested.h"
 #include "value/order.h"
 
@@ -78,7 +79,7 @@ std::string describe_call(Plugin kind, std::string_view function, const CallArgs
 }  // namespace
 
 List read_answers(const std::string& path) {
-  const Value all = yaml::load(Rendered::verbatim(make_source(path, host::read_file(path))));
+  const Value all = yaml::load(Rendered::verbatim(host::read_source(path)));
   if (!all.is_none() && !all.is_list()) fail(Fault::Config, "{} must be a list of answers", path);
   for (const Value& entry : listify(all)) {
     if (!entry.is_dict() || !entry.as_dict().get("call").is_str() || !entry.as_dict().contains("return"))

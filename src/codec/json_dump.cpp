@@ -6,6 +6,7 @@
 #include "codec/json.h"
 #include "value/big_int.h"
 #include "value/order.h"
+#include "value/text.h"
 
 namespace brine::json {
 namespace {
@@ -23,6 +24,7 @@ class Writer {
  private:
   void write(const Value& value, int depth) {
     if (depth > kMostNesting) fail(Fault::Value, "Circular reference detected");
+    text::check_size(out_.size());
     switch (value.kind()) {
       case Kind::None: out_ += "null"; break;
       case Kind::Bool: out_ += value.is_true() ? "true" : "false"; break;

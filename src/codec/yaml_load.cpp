@@ -14,6 +14,7 @@ namespace {
 
 // Aliases of aliases multiply, and everything downstream copies or prints them in full.
 constexpr size_t kMostAliasedNodes = 10'000'000;
+constexpr size_t kBytesPerNode = 32;  // A long text counts for many.
 
 std::string_view text_of(const yaml_char_t* text) { return text ? reinterpret_cast<const char*>(text) : ""; }
 
@@ -102,6 +103,7 @@ class Loader {
   Value scalar() {
     const auto& scalar = events_.current().data.scalar;
     const std::string_view text = events_.scalar();
+    nodes_ += text.size() / kBytesPerNode;
     if (scalar.tag && !type_tag().empty()) return tagged_scalar(type_tag(), text);
     std::optional<Value> typed = scalar.style == YAML_PLAIN_SCALAR_STYLE ? resolve_plain(text) : std::nullopt;
     // With a sign, Salt's dialect reads a leading zero as the standard does.

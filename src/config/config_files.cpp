@@ -10,6 +10,7 @@
 #include "config/options.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "value/nested.h"
 #include "value/order.h"
 
@@ -140,7 +141,7 @@ Dict read_over(Dict options, const std::string& path, const Dict& overrides) {
 
 Dict read_config_file(const std::string& path) {
   try {
-    const Value data = yaml::load(Rendered::verbatim(make_source(path, host::read_file(path))));
+    const Value data = yaml::load(Rendered::verbatim(host::read_source(path)));
     if (data.is_none()) return {};
     if (!data.is_dict()) fail(Fault::Config, "it must hold a mapping, not {}", data.type_name());
     return data.as_dict();

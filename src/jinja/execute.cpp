@@ -103,6 +103,7 @@ void Frame::execute(const Body& body) {
 void Frame::execute(const stmt::Data& data) {
   const Sink& sink = session_.sink;
   if (sink.muted) return;
+  session_.limit_output();
   if (sink.map) sink.map->add_literal(sink.text->size(), position(), sink.inclusion);
   sink.text->append(data.text);
 }
@@ -113,6 +114,7 @@ void Frame::execute(const stmt::Output& output) {
   const SourcePos tag = position();
   const Value value = evaluate(output.value);
   offset_ = output.value.offset;
+  session_.limit_output();
   if (sink.map) sink.map->add_computed(sink.text->size(), tag, sink.inclusion);
   if (autoescape_ && output.may_escape && !value.as<Module>()) return print(*sink.text, text::escape_html(value));
   print(*sink.text, value);

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "codec/yaml.h"
 #include "jinja/frame.h"
+#include "value/text.h"
 
 namespace brine::jinja {
 namespace {
@@ -17,6 +18,7 @@ class ContainerPrinter {
   // Objects show their str() until a list has been entered, and their repr() below that.
   void print(const Value& value, int depth, bool in_list) {
     if (depth > kMostNesting) fail(Fault::Recursion, "maximum recursion depth exceeded");
+    text::check_size(out_.size());
     if (value.is_dict()) return print_dict(value.as_dict(), depth, in_list);
     if (!value.is_sequence()) {
       out_ += in_list || value.is_str() ? repr(value) : str(value);

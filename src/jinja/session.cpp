@@ -2,6 +2,7 @@
 
 #include "host/files.h"
 #include "host/path.h"
+#include "host/source_file.h"
 
 namespace brine::jinja {
 namespace {
@@ -120,7 +121,7 @@ const Template& Session::parsed(const SourceRef& source, const Header& header) {
 const Template* Session::find_file(const std::string& path) {
   if (const auto known = templates_.find(path); known != templates_.end()) return known->second;
   SourceRef source = path::is_absolute(path) ? nullptr : context_.files->read(request_.saltenv, path);
-  if (path::is_absolute(path) && host::is_file(path)) source = make_source(path, host::read_file(path), path);
+  if (path::is_absolute(path) && host::is_file(path)) source = host::read_source(path, path);
   return source ? templates_[path] = &parsed(source) : nullptr;
 }
 

@@ -77,6 +77,13 @@ class Session : public std::enable_shared_from_this<Session> {
   // For a template that is about to write on behalf of the statement at `site`.
   Sink sink_within(const Template& unit, SourcePos site) const;
 
+  // Before each write. A piece of the source map is larger than many a piece of text.
+  void limit_output() {
+    constexpr size_t kMostBytes = 256 << 20, kMostPieces = 10'000'000;
+    if (sink.text->size() > kMostBytes || (sink.map && ++pieces_ > kMostPieces))
+      fail(Fault::Overflow, "the output would exceed 256 MiB, or 10,000,000 pieces");
+  }
+
   Sink sink;
 
  private:
@@ -92,6 +99,7 @@ class Session : public std::enable_shared_from_this<Session> {
   const Request& request_;
   Job& job_;
   Syntax syntax_;
+  size_t pieces_ = 0;
   bool is_strict_;
   Dict globals_;             // Made on first use.
   std::string main_folder_;  // For relative names in a template that has no place in the roots.

@@ -8,6 +8,7 @@
 #include "engine/workers.h"
 #include "fleet/answers.h"
 #include "fleet/job_format.h"
+#include "host/source_file.h"
 #include "minion/process.h"
 #include "minion/runner_job.h"
 #include "modules/arguments.h"
@@ -97,7 +98,7 @@ class Response {
     if (const std::optional<SaltUrl> url = SaltUrl::parse(reference, "base")) {
       if (SourceRef source = work_.context().files->read(url->saltenv, url->path)) sources.push_back(std::move(source));
     } else {
-      for (const std::string& path : host::glob(reference)) sources.push_back(make_source(path, host::read_file(path)));
+      for (const std::string& path : host::glob(reference)) sources.push_back(host::read_source(path));
     }
     if (sources.empty()) fail(Fault::Render, "File missing or not found.");
     return sources;
@@ -219,8 +220,7 @@ Reactor::Reactor(const Dict& options, std::function<void(net::Message)> start)
 std::vector<Reactor::Entry> Reactor::entries_in(const Value& setting) {
   const std::string path = setting.is_str() ? str(setting) : "";
   std::vector<Entry> entries;
-  for (const Value& item :
-       listify(path.empty() ? setting : yaml::load(Rendered::verbatim(make_source(path, host::read_file(path)))))) {
+  for (const Value& item : listify(path.empty() ? setting : yaml::load(Rendered::verbatim(host::read_source(path))))) {
     if (!item.is_dict())
       fail(Fault::Config, "Each item of 'reactor' must map a tag to SLS files, and {} does not", repr(item));
     for (const auto& [glob, files] : item.as_dict()) entries.push_back({str(glob), to_strings(files)});

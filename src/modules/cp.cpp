@@ -9,6 +9,7 @@
 #include "func/registry.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "host/tree.h"
 #include "modules/arguments.h"
 #include "modules/file/fetch.h"
@@ -154,8 +155,7 @@ Value get_template(Context& context, const Args& args) {
   const std::optional<std::string> destination =
       found ? place_for(source, args.text("dest"), args.flag("makedirs")) : std::nullopt;
   if (!destination) return "";
-  const SourceRef text =
-      make_source(*found, host::read_file(*found), SaltUrl::parse(source, saltenv).value_or(SaltUrl()).path);
+  const SourceRef text = host::read_source(*found, SaltUrl::parse(source, saltenv).value_or(SaltUrl()).path);
   Dict variables = args.extra();
   if (const Value more = variables.take("context"); more.is_dict()) variables.update(more.as_dict());
   host::write_file(*destination,

@@ -5,6 +5,7 @@
 #include "func/registry.h"
 #include "host/password.h"
 #include "value/order.h"
+#include "value/text.h"
 
 namespace brine {
 namespace {
@@ -27,6 +28,7 @@ Value random_text(Context&, const Args& args) {
     if (!is_given && (args.flag(name) || args.flag("printable"))) alphabet += characters;
   }
   if (alphabet.empty()) Args::reject("chars", "There are no characters to choose from");
+  text::check_size(std::max<int64_t>(args.integer("length"), 0));
   const List choices = iterate(alphabet);
   Random random;
   std::string text;

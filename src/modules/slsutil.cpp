@@ -5,6 +5,7 @@
 #include "func/registry.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "modules/file/fetch.h"
 #include "value/nested.h"
 #include "value/order.h"
@@ -50,7 +51,7 @@ Value renderer(Context& context, const Args& args) {
   } else if (const std::optional<SaltUrl> url = SaltUrl::parse(args.text("path"), saltenv)) {
     source = context.files->read(url->saltenv, url->path);
   } else if (const std::optional<std::string> path = file::fetch(context, args.text("path"), saltenv)) {
-    source = make_source(*path, host::read_file(*path));
+    source = host::read_source(*path);
   }
   if (!source) fail(Fault::Command, "Template does not exist: {}", args["path"]);
   Dict variables = args.extra();

@@ -9,6 +9,7 @@
 #include "base/regex.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "value/order.h"
 
 namespace brine {
@@ -130,9 +131,9 @@ SourceRef LocalRoots::read(std::string_view saltenv, std::string_view path) {
   Known& known = sources_[fmt::format("{}:{}", saltenv, path)];
   const std::optional<host::FileVersion> version = host::version_of(info);
   if (version && known.version == version && known.source->path == location) return known.source;
-  std::string text = host::read_file(location);
-  if (!known.source || known.source->path != location || known.source->text != text)
-    known.source = make_source(location, std::move(text), *confined(path));
+  SourceRef source = host::read_source(location, *confined(path));
+  if (!known.source || known.source->path != location || known.source->text != source->text)
+    known.source = std::move(source);
   known.version = version;
   return known.source;
 }

@@ -6,6 +6,7 @@
 #include "codec/msgpack.h"
 #include "host/atomic_file.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "host/url.h"
 #include "roots/local_roots.h"
 #include "value/order.h"
@@ -159,7 +160,7 @@ SourceRef RemoteRoots::read(std::string_view saltenv, std::string_view path) {
   const std::optional<std::string> found = find(saltenv, path);
   if (!found) return nullptr;
   SourceRef& known = sources_[*found];
-  if (!known) known = make_source(*found, host::read_file(*found), *confined(path));
+  if (!known) known = host::read_source(*found, *confined(path));
   return known;
 }
 

@@ -8,6 +8,7 @@
 #include "host/files.h"
 #include "host/network.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "modules/arguments.h"
 #include "modules/sdb.h"
 #include "modules/settings_file.h"
@@ -81,8 +82,8 @@ Roster::Roster(Context& context) : context_(context) {
     } else if (kind != "flat") {
       fail(Fault::Unsupported, "Brine does not support the '{}' roster", kind);
     } else if (const std::string file = flat_file(); host::exists(file) || options.get("roster_file").truthy()) {
-      add(file, context.renderer.render_data(context, str(options.at("renderer")),
-                                             make_source(file, host::read_file(file)), {}, "base"));
+      add(file,
+          context.renderer.render_data(context, str(options.at("renderer")), host::read_source(file), {}, "base"));
     }
   }
 }

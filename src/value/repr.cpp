@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "value/depth.h"
+#include "value/text.h"
 #include "value/value.h"
 
 namespace brine {
@@ -69,6 +70,7 @@ class Printer {
  private:
   void print_container(const Value& value, std::string_view brackets) {
     const DepthGuard guard;
+    text::check_size(out_.size());
     out_ += brackets[0];
     if (std::ranges::any_of(open_, [&](const Value* outer) { return outer->is_same(value); })) {
       out_ += "...";

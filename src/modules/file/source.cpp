@@ -4,6 +4,7 @@
 #include "base/regex.h"
 #include "base/utf8.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "host/url.h"
 #include "modules/file/arguments.h"
 
@@ -162,7 +163,7 @@ Body Template::render_file(Context& context, const Origin& origin, const std::st
   if (engine.empty()) return Body::of_file(path);
   const std::optional<SaltUrl> url = SaltUrl::parse(origin.source, origin.saltenv);
   SourceRef source = url ? context.files->read(url->saltenv, url->path) : nullptr;
-  if (!source) source = make_source(path, host::read_file(path));
+  if (!source) source = host::read_source(path);
   if (utf8::is_valid(source->text)) {
     return Body::of_bytes(render(context, std::move(source), origin.saltenv, std::move(more_variables)));
   }

@@ -2,6 +2,7 @@
 #include "codec/json.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "host/temporary_folder.h"
 #include "modules/archive/extract.h"
 #include "modules/arguments.h"
@@ -114,7 +115,7 @@ Value run_source(Context& context, const Args& args, const SourceRef& source) {
 Value template_file(Context& context, const Args& args) {
   std::string path = args.text("tem");
   if (!path.ends_with(".sls")) path += ".sls";
-  if (host::is_file(path)) return run_source(context, args, make_source(path, host::read_file(path)));
+  if (host::is_file(path)) return run_source(context, args, host::read_source(path));
   context.retcode() = kCompileFailure;
   return List{fmt::format("Specified SLS {} on local filesystem cannot be found.", path)};
 }

@@ -5,6 +5,7 @@
 #include "func/registry.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "jinja/jinja.h"
 #include "plugins/pillar/parameters.h"
 #include "roots/local_roots.h"
@@ -82,7 +83,7 @@ Value apply_config(const Context& caller, const Args& args, const std::string& c
   context.files = std::make_shared<LocalRoots>(context.opts.as_dict(), "file_roots");
   const auto render = [&](const std::string& path) {
     return jinja::render(
-        context, {.source = make_source(path, host::read_file(path), path.substr(folder.size() + 1)),
+        context, {.source = host::read_source(path, path.substr(folder.size() + 1)),
                   .variables = {{"stack", stack},
                                 {"pillar", args["pillar"]},
                                 {"minion_id", args["minion_id"]},

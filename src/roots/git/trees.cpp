@@ -4,6 +4,7 @@
 
 #include "host/files.h"
 #include "host/path.h"
+#include "host/source_file.h"
 #include "roots/local_roots.h"
 
 namespace brine::git {
@@ -91,7 +92,7 @@ SourceRef Trees::read(std::string_view saltenv, std::string_view path) {
   const std::optional<std::string> found = find(saltenv, path);
   if (!found) return nullptr;
   SourceRef& known = sources_[fmt::format("{}:{}:{}", saltenv, path, *found)];
-  if (!known) known = make_source(*found, host::read_file(*found), confined(path).value());
+  if (!known) known = host::read_source(*found, confined(path).value());
   return known;
 }
 
