@@ -205,21 +205,11 @@ def fleet(tmp_path, spare_keys):
     wait_for(lambda: subprocess.run(["pkill", "-9", "-f", f"{tmp_path}/"], check=False).returncode == 1)
 
 
-class RawMinion:
+class RawPeer:
     """Speaks the protocol by hand, as docs/protocol.md gives it."""
 
-    def __init__(self, fleet, name, key=None):
-        self.key = key or fleet.spare_keys.pop()
-        certificate = fleet.root / "raw.crt"
-        subprocess.run(["openssl", "req", "-x509", "-key", self.key, "-subj", "/CN=x", "-out", certificate], check=True)
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        context.load_cert_chain(certificate, self.key)
-        self.socket = context.wrap_socket(socket.create_connection(("127.0.0.1", 4506), timeout=20))
-        self.reader = self.socket.makefile("rb")
-        if name is not None:
-            self.send(None, os.fsencode(name))
-            self.verdict = (self.receive() or [{}])[0].get("op")
+    def __init__(self, connection):
+        self.socket, self.reader = connection, connection.makefile("rb")
 
     def send(self, head, body=b""):
         packed = b"" if head is None else msgpack.packb(head)
@@ -240,3 +230,17 @@ class RawMinion:
         self.send({"op": operation} | fields, b"" if data is None else msgpack.packb(data))
         head, answer = self.receive()
         return head.get("error", answer)
+
+
+class RawMinion(RawPeer):
+    def __init__(self, fleet, name, key=None):
+        self.key = key or fleet.spare_keys.pop()
+        certificate = fleet.root / "raw.crt"
+        subprocess.run(["openssl", "req", "-x509", "-key", self.key, "-subj", "/CN=x", "-out", certificate], check=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.load_cert_chain(certificate, self.key)
+        super().__init__(context.wrap_socket(socket.create_connection(("127.0.0.1", 4506), timeout=20)))
+        if name is not None:
+            self.send(None, os.fsencode(name))
+            self.verdict = (self.receive() or [{}])[0].get("op")
