@@ -39,9 +39,11 @@ def time_highstate(programs: Programs, product: str, root: Path, backend: str) -
     subprocess.run(["rm", "-rf", root / "out"], check=True)
     with running(programs, product, "master", home), running(programs, product, "minion", home):
         command: Command = [programs.of(product), "-c", home, "-t", "60", "*"]
-        while b"top.sls" not in subprocess.run([*command, "cp.list_master"], capture_output=True, check=False).stdout:
+        listing: Command = [*command, "cp.list_master"]
+        apply: Command = [*command, "state.apply"]
+        while b"top.sls" not in subprocess.run(listing, capture_output=True, check=False).stdout:
             time.sleep(0.5)
-        first, later = run_once([*command, "state.apply"]), measure([*command, "state.apply"])
+        first, later = run_once(apply), measure(apply)
     assert first
     assert later
     assert len(list((root / "out").iterdir())) == 10 * USED

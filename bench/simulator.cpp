@@ -9,6 +9,7 @@
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/param_build.h>
+#include <openssl/ssl.h>
 #include <sys/resource.h>
 
 #include <cmath>
@@ -113,7 +114,10 @@ struct Orders {
 class Minion {
  public:
   Minion(Orders& orders, std::string id, const net::Key& key)
-      : orders_(orders), id_(std::move(id)), key_(key), tls_(key, net::Tls::Side::Client) {}
+      : orders_(orders), id_(std::move(id)), key_(key), tls_(key, net::Tls::Side::Client) {
+    // OpenSSL's own first choice. The system's may be slower, and would be paid here for every minion.
+    SSL_CTX_set1_groups_list(tls_.get(), "X25519:P-256:P-384");
+  }
 
   void start() {
     if (std::exchange(has_started_, true)) return;

@@ -1,6 +1,8 @@
 #include "master/nursery.h"
 
+#include <fcntl.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -77,6 +79,8 @@ int run_nursery() {
   if (pread(STDIN_FILENO, packed.data(), packed.size(), 0) < 0) return 1;
   Dict options = std::move(net::unpack(packed).as_dict());
   start_logging(options);
+  // A program that a worker runs must fail to ask for a password, and not wait for one.
+  if (const host::Descriptor terminal(open("/dev/tty", O_RDWR | O_CLOEXEC)); terminal) ioctl(terminal.get(), TIOCNOTTY);
   python::package_folder();  // Found once, for all the workers.
   const host::Descriptor control(dup(STDOUT_FILENO));
   dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -95,10 +99,12 @@ int run_nursery() {
     std::memcpy(&number, CMSG_DATA(header), sizeof number);
     dup2(host::Descriptor(number).get(), STDIN_FILENO);
     try {
-      run_in_child([&] {
-        if (order.work == Nursery::Work::Errand) return run_errand(options);
-        work(std::move(options), order.work == Nursery::Work::ForMinionWithPython);
-      });
+      run_in_child(
+          [&] {
+            if (order.work == Nursery::Work::Errand) return run_errand(options);
+            work(std::move(options), order.work == Nursery::Work::ForMinionWithPython);
+          },
+          Apart::Group);
     } catch (const Error& error) {
       log::error("Cannot start a worker: {}", error.message());
     }

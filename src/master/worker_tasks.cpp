@@ -83,6 +83,7 @@ net::Message perform(Dict options, const std::string& minion, const net::Message
   if (request.is("fetch")) return fetch_remotes(options, request.head);
   Value given = Dict();
   if (request.is("pillar") || request.is("tops")) {
+    std::ignore = nice(10);  // When a whole fleet comes back at once, its handshakes go first.
     given = net::unpack(request.body);
     given.as_dict().at("grains").as_dict().set("id", minion);
     options.update({{"id", minion}, {"saltenv", request.head.get("saltenv")}});

@@ -118,10 +118,10 @@ void give_log_to_user(const Dict& options, const std::string& log) {
   host::check(fchown(host::open_file(log, O_WRONLY | O_CREAT | O_NOFOLLOW, 0640).get(), user->uid, user->gid), log);
 }
 
-pid_t run_in_child(const std::function<void()>& work) {
+pid_t run_in_child(const std::function<void()>& work, Apart apart) {
   if (const pid_t child = host::check(fork(), "fork")) return child;
   for (const int number : {SIGTERM, SIGINT, SIGCHLD}) std::signal(number, SIG_DFL);
-  setsid();
+  apart == Apart::Session ? setsid() : setpgid(0, 0);
   close_range(STDERR_FILENO + 1, ~0U, 0);
   try {
     work();

@@ -13,8 +13,11 @@ void become_user(Dict& options);
 // Before that, so that the user can go on writing it.
 void give_log_to_user(const Dict& options, const std::string& log);
 
-// Runs the function in a child with a session of its own and none of the parent's sockets. The child then exits.
-pid_t run_in_child(const std::function<void()>& work);
+// The kernel gives each session an equal share of the processors, whatever the priority of its processes.
+enum class Apart { Session, Group };
+
+// Runs the function in a child that is set apart, with none of the parent's sockets. The child then exits.
+pid_t run_in_child(const std::function<void()>& work, Apart apart = Apart::Session);
 
 // Collects the children that have ended.
 std::vector<pid_t> reap_children();

@@ -14,6 +14,7 @@ class Tls {
 
   using Session = std::unique_ptr<SSL, void (*)(SSL*)>;
   Session start(int socket) const;
+  SSL_CTX* get() const { return context_.get(); }
 
  private:
   std::shared_ptr<SSL_CTX> context_;
