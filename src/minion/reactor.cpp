@@ -12,6 +12,7 @@
 #include "minion/process.h"
 #include "minion/runner_job.h"
 #include "modules/arguments.h"
+#include "sls/injection.h"
 #include "value/order.h"
 
 namespace brine {
@@ -122,6 +123,8 @@ class Response {
     const Document document =
         render_sls(work_.context(), source, "", "base", {{"tag", tag_}, {"data", deep_copy(data_)}});
     if (!document.data.is_dict()) fail(Fault::Render, "It must be a mapping from IDs to reactions");
+    constexpr int kDownToArguments = 3;
+    refuse_injected_keys(document, List{tag_, data_}, kDownToArguments);
     std::vector<Reaction> found;
     for (const auto& [id, body] : document.data.as_dict()) {
       for (const auto& [name, arguments] : body.is_dict() ? body.as_dict() : Dict{{str(body), {}}}) {

@@ -13,6 +13,7 @@ class Provenance {
  public:
   explicit Provenance(Rendered rendered) : rendered_(std::move(rendered)) {}
 
+  const Rendered& rendered() const { return rendered_; }
   const yaml::Outline& outline() const;
   Trace locate(const yaml::Outline& node) const;
   // The deepest part of a path of keys that is there. In a list, a key also finds the item that is, or holds, it.

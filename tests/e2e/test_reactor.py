@@ -73,6 +73,22 @@ def test_event_data_stays_data_in_an_orchestration(fleet):
     assert [path.name for path in fleet.out.iterdir()] == ["text"]
 
 
+def test_event_text_cannot_add_a_reaction_or_change_its_target(fleet):
+    fleet.write("out/seen", "")
+    append = f"{fleet.out}/seen, '{{{{ data.data.text }}}}'"
+    fleet.write("salt/react.sls", f"x:\n  local.file.append: [tgt: a, arg: [{append}]]")
+    [minion] = fleet.start("a", reactor=[{"note": ["salt://react.sls"]}])
+    for text, key in {
+        "a'], tgt: '*', kwarg: [' ": "tgt",
+        f"a']]\nmore:\n  local.file.touch: [tgt: a, arg: ['{fleet.out}/ran": "more",
+    }.items():
+        minion.call("event.send", "note", json.dumps({"text": text}))
+        wait_for(lambda key=key: f"Printed data made the key '{key}'" in fleet.master.log())
+    minion.call("event.send", "note", json.dumps({"text": "harmless, tgt: b"}))
+    holds(fleet.out / "seen", "harmless, tgt: b\n")
+    assert [path.name for path in fleet.out.iterdir()] == ["seen"]
+
+
 def test_slow_reactions_hold_up_nothing_else(fleet):
     fleet.write("out/seen", "")
     quick = f"quick: {{local.file.append: [tgt: a, arg: [{fleet.out}/seen, {{{{ tag }}}}]]}}"
