@@ -1,7 +1,8 @@
 // Many minions in one process, each with a key and a real connection of its own. They run nothing: what they ask of the
 // master, and what they return, comes as JSON lines on standard input. Each line is answered once it is carried out.
 //
-//   fleet-simulator PORT COUNT FOLDER CHANNEL      Writes the public keys into FOLDER, and prints a line.
+//   fleet-simulator PORTS COUNT FOLDER CHANNEL     Writes the public keys into FOLDER, and prints a line.
+//                                          Commas separate the ports. Each try to connect picks one by chance.
 //   {"do": "connect"}                      Ends when all take jobs. They reconnect as real ones do.
 //   {"do": "ask", "count": N, "requests": [{"head": ..., "body": ...}, ...]}      N minions at once, each in order.
 //   {"do": "serve", "requests": [...], "return": ..., "hold": false}              What each does for a job.
@@ -94,7 +95,7 @@ using Requests = std::vector<net::Message>;
 
 // What the minions have been told, and how far they are with it.
 struct Orders {
-  net::Address master;
+  Strings ports;
   bool is_stock = false;  // The CHANNEL is ZeroMQ, and not TLS.
   Requests at_start, for_job;
   std::string returned = net::pack(true);
@@ -136,11 +137,16 @@ class Minion {
   void release() {
     for (const Value& job_id : std::exchange(held_, {})) {
       ++orders_.unfinished;
-      connection_->send({{{"op", "return"}, {"jid", job_id}, {"retcode", 0}, {"out", "nested"}}, orders_.returned});
+      unconfirmed_.push_back(job_id);
+      if (has_attended_) send_return(job_id);
     }
   }
 
  private:
+  void send_return(const Value& job_id) {
+    connection_->send({{{"op", "return"}, {"jid", job_id}, {"retcode", 0}, {"out", "nested"}}, orders_.returned});
+  }
+
   void retry() {
     const double ceiling = std::min(std::ldexp(kFirstRetry, attempts_++), kLongestRetry);
     retry_.after(std::uniform_real_distribution(0.0, ceiling)(orders_.chance));
@@ -152,14 +158,15 @@ class Minion {
       return retry_.after(std::uniform_real_distribution(0.1, 1.0)(orders_.chance));
     ++orders_.greeting;
     is_greeting_ = true;
+    const net::Address master{"127.0.0.1", orders_.ports[orders_.chance() % orders_.ports.size()]};
     try {
       const auto on_message = std::bind_front(&Minion::take, this);
       const auto on_end = [this](const std::string&) { end(); };
       if (orders_.is_stock) {
-        connection_ = std::make_unique<StockLink>(orders_.master, id_, key_, on_message, on_end);
+        connection_ = std::make_unique<StockLink>(master, id_, key_, on_message, on_end);
         return;
       }
-      net::Stream stream(net::start_connecting(orders_.master, 0), &tls_);
+      net::Stream stream(net::start_connecting(master, 0), &tls_);
       stream.send({.body = id_});
       connection_ = std::make_unique<net::Connection>(std::move(stream), on_message, on_end);
       connection_->set_patience(3 * kHeartbeat);
@@ -171,6 +178,7 @@ class Minion {
   void end() {
     orders_.greeting -= std::exchange(is_greeting_, false);
     connection_.reset();
+    has_attended_ = false;
     awaited_.clear();
     pulse_.stop();
     report_deadline_.stop();
@@ -180,16 +188,16 @@ class Minion {
 
   void attend() {
     report_deadline_.stop();
-    connection_->send({{{"op", "attend"}, {"jobs", List()}, {"heartbeat", kHeartbeat}}});
+    connection_->send({{{"op", "attend"}, {"jobs", held_}, {"heartbeat", kHeartbeat}}});
     connection_->send({{{"op", "ping"}}});
     has_attended_ = true;
+    for (const Value& job_id : unconfirmed_) send_return(job_id);
   }
 
   void take(const net::Message& message) {
     if (message.is("accepted")) {
       attempts_ = 0;
       orders_.greeting -= std::exchange(is_greeting_, false);
-      has_attended_ = false;
       pulse_.every(kHeartbeat);
       report_deadline_.after(kReportSeconds);
       ask(orders_.at_start, [this] { has_attended_ ? void() : attend(); });
@@ -206,7 +214,7 @@ class Minion {
         if (!orders_.holds_returns) release();
       });
     } else if (message.is("stored")) {
-      --orders_.unfinished;
+      orders_.unfinished -= std::erase(unconfirmed_, message.head.at("jid"));
     }
     orders_.answer_if_done();
   }
@@ -217,7 +225,7 @@ class Minion {
   net::Tls tls_;
   std::unique_ptr<net::Link> connection_;
   std::map<int64_t, std::function<void()>> awaited_;
-  List held_;
+  List held_, unconfirmed_;
   int64_t last_reference_ = 0;
   int attempts_ = 0;
   bool has_started_ = false, is_greeting_ = false, has_attended_ = false, is_present_ = false;
@@ -228,8 +236,9 @@ class Minion {
 
 class Simulator {
  public:
-  Simulator(const std::string& port, size_t count, const std::string& folder, std::string_view channel)
-      : orders_{.master = {"127.0.0.1", port}, .is_stock = channel == "ZeroMQ"} {
+  Simulator(std::string_view ports, size_t count, const std::string& folder, std::string_view channel)
+      : orders_{.is_stock = channel == "ZeroMQ"} {
+    for (const std::string_view port : split(ports, ",")) orders_.ports.emplace_back(port);
     KeyMaker keys;
     for (size_t i = 0; i < count; ++i) {
       const net::Key key = keys.next();
@@ -290,7 +299,7 @@ class Simulator {
 }  // namespace brine
 
 int main(int argc, char** argv) try {
-  if (argc != 5) brine::fail(brine::Fault::Config, "usage: fleet-simulator PORT COUNT FOLDER TLS|ZeroMQ");
+  if (argc != 5) brine::fail(brine::Fault::Config, "usage: fleet-simulator PORTS COUNT FOLDER TLS|ZeroMQ");
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;

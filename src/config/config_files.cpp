@@ -13,6 +13,7 @@
 #include "host/source_file.h"
 #include "value/nested.h"
 #include "value/order.h"
+#include "value/withheld.h"
 
 namespace brine {
 namespace {
@@ -173,6 +174,7 @@ Dict load_master_config(const std::string& path, const Dict& overrides) {
     if (options.get("__cli") == "salt-api" && options.contains(for_api) && !overrides.contains(option))
       options.set(option, options.at(for_api));
   }
+  withhold(options, "shared_store");
   options.update({{"__role", "master"}, {"file_client", "local"}});
   settle_paths(options);
   return options;

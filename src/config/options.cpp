@@ -84,7 +84,8 @@ constexpr std::string_view kForMaster[] = {
     "reactor=[]", "external_auth={}", "token_expire=43200", "token_expire_user_override=False", "permissive_acl=False",
     "netapi_enable_clients=[]", "rest_timeout=300", "api_pidfile='/var/run/salt-api.pid'",
     "api_logfile='/var/log/salt/api'",
-    "allow_minion_key_revoke=True", "publish_session=86400", "publish_signing_algorithm='PKCS1v15-SHA1'",
+    "shared_store=None", "allow_minion_key_revoke=True", "publish_session=86400",
+    "publish_signing_algorithm='PKCS1v15-SHA1'",
 };
 
 // These tune Salt's internals, or are refused below by the programs that they concern. Templates can still read them.

@@ -1,4 +1,5 @@
-// Minions' public keys, in the master's `pki_dir`, laid out as Salt has them.
+// Minions' public keys, in the master's `pki_dir`, laid out as Salt has them. With a `shared_store` they are
+// rows of its table instead.
 #pragma once
 
 #include "base/strings.h"
@@ -13,7 +14,7 @@ inline constexpr std::string_view kKeyGroups[] = {kAccepted, kPending, kRejected
 
 class KeyFolder {
  public:
-  explicit KeyFolder(const Dict& options) : root_(str(options.at("pki_dir"))) {}
+  explicit KeyFolder(const Dict& options);
 
   const std::string& root() const { return root_; }
   std::string path_of(std::string_view group, std::string_view id = {}) const;
@@ -28,6 +29,7 @@ class KeyFolder {
 
  private:
   std::string root_;
+  bool is_shared_;
 };
 
 }  // namespace brine::fleet

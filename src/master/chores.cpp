@@ -18,8 +18,8 @@ Chores::Round::Round(Chores& chores, git::Role of_role, double every)
   timer.after(0);
 }
 
-Chores::Chores(const Dict& options, Nursery& nursery, Events& events)
-    : options_(options), nursery_(nursery), events_(events) {
+Chores::Chores(const Dict& options, Cluster* cluster, Nursery& nursery, Events& events)
+    : options_(options), cluster_(cluster), nursery_(nursery), events_(events) {
   scheduler_.assign(entries_in(options.get("schedule"), "schedule"), {}, options.get("schedule_returner"));
   for (const git::Role role : {git::Role::Files, git::Role::Pillar}) {
     std::set<double> intervals;
@@ -64,7 +64,7 @@ void Chores::fetch(Round& round) {
 void Chores::end_round(Round& round, const net::Message& answer) {
   round.timer.after(round.seconds);
   if (round.role == git::Role::Files && options_.get("fileserver_events").truthy() && !answer.head.contains("error"))
-    events_.fire(git::kUpdateTag, net::unpack(answer.body).as_dict());
+    events_.fire_once(git::kUpdateTag, net::unpack(answer.body).as_dict());
   if (!std::exchange(round.is_first, false) || --first_fetches_ > 0) return;
   for (const std::function<void()>& action : std::exchange(waiting_, {})) action();
 }
@@ -74,6 +74,7 @@ int64_t Chores::count_running(const std::string& name) const {
 }
 
 void Chores::run_scheduled(Dict job) {
+  if (cluster_ && !cluster_->is_leader()) return;
   job.set("jid", new_job_id(options_));
   const auto announce = [this, is_wanted = job.at("return_job").truthy()](const net::Message& answer) {
     if (!is_wanted || answer.head.contains("error")) return;

@@ -13,7 +13,7 @@ namespace brine::master {
 // own, for as long as it takes, and none takes a place from the minions' requests.
 class Chores {
  public:
-  Chores(const Dict& options, Nursery& nursery, Events& events);
+  Chores(const Dict& options, Cluster* cluster, Nursery& nursery, Events& events);
 
   // Until the first fetches for gitfs have ended, in whatever way.
   bool is_starting() const { return first_fetches_ > 0; }
@@ -44,6 +44,7 @@ class Chores {
   void run_scheduled(Dict job);
 
   const Dict& options_;
+  Cluster* cluster_;  // Of several masters, only the leader runs the schedule.
   Nursery& nursery_;
   Events& events_;
   std::list<Running> running_;

@@ -56,9 +56,7 @@ void pillar(Services& services, const Request& request) {
       // If its key has been deleted meanwhile, so has the connection.
       const std::shared_ptr<Peer> peer = asker.lock();
       if (!peer || !peer->connection->is_open() || !answer.head.get("is_clean").truthy()) return;
-      Roster::Entry& entry = *services.roster.find(peer->caller.name);
-      entry.pillar.emplace(answer.body);
-      entry.blackout = answer.head.get("blackout");
+      services.roster.set_pillar(peer->caller.name, answer.body, answer.head.get("blackout"));
       services.events.fire("minion/refresh/" + peer->caller.name, {{"Minion data cache refresh", peer->caller.name}});
     };
   }
@@ -124,8 +122,7 @@ Value cached_data(Services& services, const std::string& kind, const std::string
   if (kind == "address" || kind == "program") {
     const std::shared_ptr<Peer> peer = services.roster.attending(minion);
     if (!peer) return {};
-    if (kind == "address") return peer->address;
-    return peer->is_stock ? "Salt" : Value(trim("Brine " + peer->version));
+    return kind == "address" ? peer->address : peer->program();
   }
   Dict mine;
   for (const MineEntry& entry : services.store->mine(minion, std::nullopt))
@@ -136,9 +133,14 @@ Value cached_data(Services& services, const std::string& kind, const std::string
 // The kind is grains, pillar, mine (whose entries stay packed), or the address or program of a minion that is
 // connected.
 void cached(Services& services, const Request& request) {
+  const Strings minions = services.roster.select(Target::in(request.head)).minions;
+  const std::string kind = request.text("kind");
   Dict found;
-  for (const std::string& minion : services.roster.select(Target::in(request.head)).minions)
-    found.set(minion, cached_data(services, request.text("kind"), minion));
+  for (const std::string& minion : minions) found.set(minion, cached_data(services, kind, minion));
+  if (services.cluster && (kind == "address" || kind == "program")) {
+    for (const auto& [minion, seat] : services.cluster->seats(minions))
+      found.set(minion, kind == "address" ? seat.address : seat.program);
+  }
   request.reply(found);
 }
 
@@ -146,7 +148,7 @@ void clear(Services& services, const Request& request) {
   for (const std::string& minion : services.roster.select(Target::in(request.head)).minions) {
     for (const std::string& kind : request.texts("kinds")) {
       if (kind == "grains") services.store->set_grains(minion, std::nullopt);
-      if (kind == "pillar") services.roster.find(minion)->pillar.reset();
+      if (kind == "pillar") services.roster.forget_pillar(minion);
       if (kind == "mine") services.store->delete_mine(minion, optional_name(request));
     }
   }
@@ -163,7 +165,7 @@ void revoke(Services& services, const Request& request) {
 
 // Answers with those that had been seen on TLS.
 void allow_salt(Services& services, const Request& request) {
-  const fleet::TlsRecord& record = services.roster.tls_record();
+  const fleet::ChannelRecord& record = services.roster.tls_record();
   Strings minions = services.roster.select(Target::in(request.head)).minions;
   std::erase_if(minions, [&](const std::string& id) {
     const std::shared_ptr<Peer> peer = services.roster.attending(id);

@@ -7,19 +7,40 @@
 
 namespace brine::master {
 
-bool Events::has_subscribers() {
+void Events::subscribe(PeerRef peer, Filter filter) {
+  subscribers_.emplace_back(std::move(peer), std::move(filter));
+  if (cluster_) cluster_->follow(Cluster::kEvents);
+}
+
+bool Events::has_peers() {
   std::erase_if(subscribers_, [](const auto& entry) { return entry.first.expired(); });
-  return !subscribers_.empty() || (reactor_ && !reactor_->is_idle());
+  return !subscribers_.empty();
+}
+
+bool Events::has_subscribers() {
+  return has_peers() || (reactor_ && !reactor_->is_idle()) || (cluster_ && cluster_->has_event_followers());
+}
+
+void Events::show(const net::Message& event) {
+  if (!has_peers()) return;
+  const std::string tag = event.text("tag");
+  for (const auto& [peer, filter] : subscribers_) {
+    if (!filter || filter(tag, event.dict("data"))) peer.lock()->send(event);
+  }
+}
+
+void Events::fire_once(std::string_view tag, Dict data) {
+  // The keys that a master starts with are no news.
+  if (reactor_ && (!cluster_ || cluster_->is_leader())) fire(tag, std::move(data));
 }
 
 void Events::fire(std::string_view tag, Dict data, const std::string& packed_return) {
   if (!has_subscribers()) return;
   const net::Message event = fleet::event_message(tag, std::move(data), packed_return);
   try {
-    for (const auto& [peer, filter] : subscribers_) {
-      if (!filter || filter(tag, event.dict("data"))) peer.lock()->send(event);
-    }
+    show(event);
     if (reactor_) reactor_->offer(event);
+    if (cluster_ && cluster_->has_event_followers()) cluster_->post(Cluster::kEvents, event);
   } catch (const Error& error) {
     log::warning("Dropped the event {}: {}", tag, error.message());
   }

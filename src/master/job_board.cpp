@@ -46,10 +46,10 @@ std::string JobBoard::publish(Dict job, const Strings& minions) {
     net::encode({{{"op", "job"}, {"job", job}}});  // One that is too large must fail before anything has happened.
   } while (!store_.add_job(for_the_record(job), minions));
   ++counts_.jobs;
-  for (const std::string& minion : minions) {
-    if (const std::shared_ptr<Peer> peer = roster_.attending(minion)) {
-      peer->send({{{"op", "job"}, {"job", job}, {"blackout", roster_.find(minion)->blackout}}});
-    }
+  if (cluster_) {
+    send_everywhere(job, minions);
+  } else {
+    for (const std::string& minion : minions) send_job(job, minion, roster_.find(minion)->blackout);
   }
   if (events_.has_subscribers()) {
     events_.fire(job_id, {{"minions", Value::list_of(minions)}});
@@ -59,14 +59,89 @@ std::string JobBoard::publish(Dict job, const Strings& minions) {
   return job_id;
 }
 
+void JobBoard::send_job(const Dict& job, const std::string& minion, const Value& blackout) {
+  if (const std::shared_ptr<Peer> peer = roster_.attending(minion))
+    peer->send({{{"op", "job"}, {"job", job}, {"blackout", blackout}}});
+}
+
+// Each minion gets it from one master, even if it is connected to several.
+void JobBoard::send_everywhere(const Dict& job, const Strings& minions) {
+  store_.sync();
+  cluster_->follow(str(job.at("jid")));  // Before any news of it can come.
+  std::map<int64_t, Dict> blackouts;     // By master and minion.
+  for (const auto& [minion, seat] : cluster_->seats(minions)) blackouts[seat.master].set(minion, seat.blackout);
+  const auto own = blackouts.extract(cluster_->number());
+  for (const auto& [master, its_own] : blackouts)
+    cluster_->post_to(master, {{{"op", "job"}, {"job", job}}, net::pack(its_own)});
+  cluster_->flush();
+  for (const auto& [minion, blackout] : own ? own.mapped() : Dict()) send_job(job, str(minion), blackout);
+}
+
+void JobBoard::take_mail(int64_t sender, const net::Message& mail) {
+  if (mail.is("job")) {
+    const Value blackouts = net::unpack(mail.body);
+    for (const auto& [minion, blackout] : blackouts.as_dict()) send_job(mail.dict("job"), str(minion), blackout);
+    return;
+  }
+  const std::string job_id = mail.text("jid");
+  if (mail.is("who_runs")) {
+    for (const StoredReturn& each : store_.returns(job_id)) {
+      if (const std::shared_ptr<Peer> peer = roster_.attending(each.minion); peer && peer->jobs.contains(job_id))
+        cluster_->post(job_id, news("started", job_id, each.minion));
+    }
+    return;
+  }
+  const std::pair run(job_id, mail.text("id"));
+  if (mail.is("started")) elsewhere_[run] = sender;
+  if (mail.is("return")) {
+    elsewhere_.erase(run);
+    add_to_gathering(job_id, run.second, mail.body);
+  }
+  if (mail.is("gone")) {
+    // It may have come back, on another master, before this one noticed.
+    const auto found = elsewhere_.find(run);
+    if (found == elsewhere_.end() || found->second != sender) return;
+    elsewhere_.erase(found);
+  }
+  tell_watchers(job_id, mail);
+}
+
+bool JobBoard::is_watched(const std::string& job_id) {
+  const auto [first, end] = watchers_.equal_range(job_id);
+  return gatherings_.contains(job_id) ||
+         std::any_of(first, end, [](const auto& entry) { return !entry.second.expired(); });
+}
+
+void JobBoard::note_masters(const std::set<int64_t>& masters) {
+  std::erase_if(elsewhere_, [&](const auto& entry) {
+    const auto& [job_id, minion] = entry.first;
+    if (masters.contains(entry.second)) return !is_watched(job_id);
+    tell_watchers(job_id, news("gone", job_id, minion));
+    return true;
+  });
+}
+
+void JobBoard::catch_up() {
+  for (const auto& [job_id, each] : watchers_) {
+    if (const std::shared_ptr<Peer> watcher = each.lock()) tell_so_far(job_id, *watcher);
+  }
+}
+
 void JobBoard::watch(const std::string& job_id, const std::shared_ptr<Peer>& watcher, bool from_the_start) {
   std::erase_if(watchers_, [](const auto& entry) { return entry.second.expired(); });
   watchers_.emplace(job_id, watcher);
-  if (from_the_start) return;
+  if (!from_the_start) tell_so_far(job_id, *watcher);
+}
+
+void JobBoard::tell_so_far(const std::string& job_id, Peer& watcher) {
+  if (cluster_ && fleet::is_job_id(job_id)) {
+    cluster_->follow(job_id);
+    cluster_->post(SharedDatabase::kEveryone, {{{"op", "who_runs"}, {"jid", job_id}}});
+  }
   for (const StoredReturn& returned : store_.returns(job_id)) {
     const std::shared_ptr<Peer> minion = roster_.attending(returned.minion);
-    if (returned.packed) watcher->send(news_of(job_id, returned));
-    if (minion && minion->jobs.contains(job_id)) watcher->send(news("started", job_id, returned.minion));
+    if (returned.packed) watcher.send(news_of(job_id, returned));
+    if (minion && minion->jobs.contains(job_id)) watcher.send(news("started", job_id, returned.minion));
   }
 }
 
@@ -79,11 +154,15 @@ void JobBoard::gather(const std::string& job_id, const Strings& minions, double 
       done.mapped().reply.send(fleet::refusal(error.message()));
     }
   };
+  Strings connected = roster_.connected(minions);
   Gathering& gathering = gatherings_.try_emplace(job_id, reply, finish).first->second;
-  for (const std::string& minion : minions) {
-    if (roster_.attending(minion)) gathering.awaited.insert(minion);
-  }
+  for (std::string& minion : connected) gathering.awaited.insert(std::move(minion));
   gathering.deadline.after(gathering.awaited.empty() ? 0 : seconds);
+}
+
+void JobBoard::spread(const std::string& job_id, const net::Message& message) {
+  tell_watchers(job_id, message);
+  if (cluster_) cluster_->post(job_id, message);
 }
 
 void JobBoard::tell_watchers(const std::string& job_id, const net::Message& message) {
@@ -102,8 +181,10 @@ void JobBoard::attend(const std::shared_ptr<Peer>& minion, const Strings& runnin
     earlier->jobs.clear();
     earlier->connection->end("the minion has connected again");
   }
+  if (cluster_) cluster_->seat(id, minion->address, minion->program());
   roster_.find(id)->attending = minion;
   for (const std::string& job_id : running_jobs) note_started(*minion, job_id);
+  if (cluster_ && !cluster_->claim_start(id)) return;
   Dict event{{"id", id}, {"cmd", "_minion_event"}, {"pretag", Value()}, {"data", fmt::format("Minion {} started", id)}};
   for (const auto& [name, value] : event_grains.empty() ? Dict() : roster_.grains(id)) {
     if (std::ranges::count(event_grains, str(name))) event.ensure("grains", Dict()).as_dict().set(name, value);
@@ -119,7 +200,8 @@ void JobBoard::note_started(Peer& minion, const std::string& job_id) {
   if (!fleet::is_job_id(job_id) || minion.jobs.size() >= kMostJobs)
     throw net::BrokenConnection("it claims a job that cannot be");
   minion.jobs.insert(job_id);
-  tell_watchers(job_id, news("started", job_id, minion.caller.name));
+  if (cluster_) elsewhere_.erase({job_id, minion.caller.name});
+  spread(job_id, news("started", job_id, minion.caller.name));
   const Value job = events_.has_subscribers() ? store_.job(job_id) : Value();
   if (!job.is_dict() || !job.as_dict().get("start_event").truthy()) return;
   Dict data{{"id", minion.caller.name}};
@@ -134,15 +216,15 @@ void JobBoard::note_progress(const Peer& minion, const net::Message& report) {
   net::Message message = news("progress", report.text("jid"), minion.caller.name);
   message.head.update(
       {{"done", report.integer("done")}, {"total", report.integer("total")}, {"state", report.text("state")}});
-  if (minion.jobs.contains(report.text("jid"))) tell_watchers(report.text("jid"), message);
+  if (minion.jobs.contains(report.text("jid"))) spread(report.text("jid"), message);
 }
 
 void JobBoard::note_lost(Peer& minion, const std::string& job_id) {
-  if (minion.jobs.erase(job_id)) tell_watchers(job_id, news("gone", job_id, minion.caller.name));
+  if (minion.jobs.erase(job_id)) spread(job_id, news("gone", job_id, minion.caller.name));
 }
 
 void JobBoard::note_gone(const Peer& minion) {
-  for (const std::string& job_id : minion.jobs) tell_watchers(job_id, news("gone", job_id, minion.caller.name));
+  for (const std::string& job_id : minion.jobs) spread(job_id, news("gone", job_id, minion.caller.name));
 }
 
 void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Message& message) {
@@ -156,9 +238,14 @@ void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Messa
   StoredReturn kept = returned;
   if (!options_.at("job_cache").truthy())
     kept.packed = net::pack("The master keeps no returns, as its job_cache is off.");
-  if (store_.add_return(job_id, kept) || (adopt(job_id, id, message.head) && store_.add_return(job_id, kept))) {
+  const bool is_new =
+      store_.add_return(job_id, kept) || (adopt(job_id, id, message.head) && store_.add_return(job_id, kept));
+  // The master that stored a repeat may have died before it could pass it on.
+  if (is_new || (cluster_ && store_.has_return(job_id, id))) {
     hand_to_callers(job_id, {id, message.body.substr(masked_size), returned.retcode, returned.outputter},
                     message.head.get("secrets"));
+  }
+  if (is_new) {
     announce(job_id, returned);
     ++counts_.returns;
     counts_.failures += returned.retcode != 0;
@@ -184,15 +271,19 @@ bool JobBoard::adopt(const std::string& job_id, const std::string& minion, const
 }
 
 void JobBoard::hand_to_callers(const std::string& job_id, const StoredReturn& returned, const Value& secrets) {
-  if (watchers_.contains(job_id)) {
+  if (cluster_ || watchers_.contains(job_id)) {
     net::Message message = news_of(job_id, returned);
     message.head.set("secrets", secrets);
-    tell_watchers(job_id, message);
+    spread(job_id, message);
   }
+  add_to_gathering(job_id, returned.minion, *returned.packed);
+}
+
+void JobBoard::add_to_gathering(const std::string& job_id, const std::string& minion, const std::string& packed) {
   if (const auto found = gatherings_.find(job_id); found != gatherings_.end()) {
     Gathering& gathering = found->second;
-    gathering.returns.set(returned.minion, Value::bytes(*returned.packed));
-    gathering.awaited.erase(returned.minion);
+    gathering.returns.set(minion, Value::bytes(packed));
+    gathering.awaited.erase(minion);
     if (gathering.awaited.empty()) gathering.deadline.after(0);
   }
 }
@@ -216,11 +307,12 @@ void JobBoard::announce(const std::string& job_id, const StoredReturn& returned)
 
 // A minion forgets a return when it hears this, so the return must be on the disk first.
 void JobBoard::confirm() {
+  if (cluster_) cluster_->flush();
   store_.sync();
   for (const auto& [minion, job_id] : std::exchange(unconfirmed_, {})) {
     if (const std::shared_ptr<Peer> peer = minion.lock()) peer->send({{{"op", "stored"}, {"jid", job_id}}});
   }
-  prune();
+  if (!cluster_) prune();  // Measuring a shared store takes too long for this.
 }
 
 void JobBoard::begin_runner(const std::shared_ptr<Peer>& caller, const Dict& job, bool is_kept) {
@@ -255,6 +347,7 @@ List JobBoard::runners() {
 }
 
 void JobBoard::prune() {
+  if (cluster_ && !cluster_->is_leader()) return;
   store_.prune(options_.at("keep_jobs_seconds").as_int(), options_.at("job_store_max_bytes").as_int());
 }
 

@@ -10,8 +10,8 @@ namespace brine::master {
 // targets that are connected at that moment, so it cannot run twice or long after it was asked for.
 class JobBoard {
  public:
-  JobBoard(const Dict& options, FleetStore& store, Roster& roster, Events& events)
-      : options_(options), store_(store), roster_(roster), events_(events) {}
+  JobBoard(const Dict& options, FleetStore& store, Cluster* cluster, Roster& roster, Events& events)
+      : options_(options), store_(store), cluster_(cluster), roster_(roster), events_(events) {}
 
   // Gives the job a jid if it has none, and returns that. The caller has had it authorized.
   std::string publish(Dict job, const Strings& minions);
@@ -34,6 +34,14 @@ class JobBoard {
 
   void prune();
 
+  // With several masters: a job for this one's minions, or news of a job that is watched here.
+  void take_mail(int64_t sender, const net::Message& mail);
+  bool is_watched(const std::string& job_id);
+  // Whatever was running under a master that is not among these counts as gone.
+  void note_masters(const std::set<int64_t>& masters);
+  // Tells the watchers what they have missed while this master was cut off from the others.
+  void catch_up();
+
   // Since the master started.
   struct Counts {
     int64_t jobs = 0, returns = 0, failures = 0;
@@ -50,19 +58,27 @@ class JobBoard {
     net::Watcher deadline;
   };
 
+  void send_job(const Dict& job, const std::string& minion, const Value& blackout);
+  void send_everywhere(const Dict& job, const Strings& minions);
+  void tell_so_far(const std::string& job_id, Peer& watcher);
+  // To the watchers on every master, and to those on this one.
+  void spread(const std::string& job_id, const net::Message& news);
   void tell_watchers(const std::string& job_id, const net::Message& news);
   bool adopt(const std::string& job_id, const std::string& minion, const Dict& claimed);
   Dict for_the_record(const Dict& job) const;
   void hand_to_callers(const std::string& job_id, const StoredReturn& returned, const Value& secrets);
+  void add_to_gathering(const std::string& job_id, const std::string& minion, const std::string& packed);
   void announce(const std::string& job_id, const StoredReturn& returned);
   void confirm();
 
   const Dict& options_;
   FleetStore& store_;
+  Cluster* cluster_;  // Null for a single master.
   Roster& roster_;
   Events& events_;
   Counts counts_;
   std::multimap<std::string, PeerRef> watchers_;
+  std::map<std::pair<std::string, std::string>, int64_t> elsewhere_;  // The master, by watched job and minion.
   std::map<std::string, Gathering> gatherings_;
   std::map<std::string, std::pair<PeerRef, Dict>> runners_;
   std::vector<std::pair<PeerRef, std::string>> unconfirmed_;

@@ -55,8 +55,9 @@ Dict describe_targets(Services& services, const Authorized& allowed) {
        allowed.job.at("tgt_type") == "list" && !all.empty() ? comma_list(allowed.job.at("tgt")) : Strings()) {
     if (!services.roster.find(name) && !std::ranges::count(all, name)) all.push_back(std::move(name));
   }
-  std::ranges::copy_if(all, std::back_inserter(offline),
-                       [&](const std::string& id) { return !services.roster.attending(id); });
+  // Only the names at the end are out of order, and none of those is connected.
+  std::ranges::set_difference(allowed.minions, services.roster.connected(allowed.minions), std::back_inserter(offline));
+  offline.insert(offline.end(), all.begin() + std::ssize(allowed.minions), all.end());
   return {{"minions", Value::list_of(all)},
           {"offline", Value::list_of(offline)},
           {"undecided", Value::list_of(allowed.undecided)}};
@@ -89,8 +90,7 @@ void peer_publish(Services& services, const Request& request) {
   if (allowed.minions.empty()) return request.reply(Dict());
   const std::string job_id = services.jobs.publish(allowed.job, allowed.minions);
   if (request.head.get("wants_news").truthy()) {
-    Strings awaited = allowed.minions;
-    std::erase_if(awaited, [&](const std::string& id) { return !services.roster.attending(id); });
+    const Strings awaited = services.roster.connected(allowed.minions);
     request.reply.send({{{"op", "published"}, {"jid", job_id}, {"minions", Value::list_of(awaited)}}});
   }
   services.jobs.gather(job_id, allowed.minions, seconds, request.reply);
@@ -110,10 +110,11 @@ void attend(Services& services, const Request& request) {
   request.from->connection->set_patience(3 * heartbeat.as_float());
   if (!request.from->is_stock) {
     const std::string& id = request.caller().name;
-    const fleet::TlsRecord& record = services.roster.tls_record();
+    const fleet::ChannelRecord& record = services.roster.tls_record();
     if (request.head.get("comes_from_salt").truthy() && record.is_waived(id)) record.forget(id);
     services.roster.note_tls(id);
     request.from->version = str(request.head.get("version", "")).substr(0, 40);
+    std::erase_if(request.from->version, [](char c) { return c < ' ' || c > '~'; });
   }
   services.jobs.attend(request.from, request.texts("jobs"), to_strings(request.head.get("start_event_grains")));
 }
@@ -132,7 +133,13 @@ void record(Services& services, const Request& request) {
   take_return(services, request);
 }
 
+void count_event(const Request& request) {
+  if (request.from->allowances && !request.from->allowances->events.take())
+    throw TooFast(request.from->allowances->events.describe("events"));
+}
+
 void fire(Services& services, const Request& request) {
+  count_event(request);
   const std::string tag = request.text("tag"), &name = request.caller().name;
   if (request.caller().role == Admin) {
     services.events.fire(tag, request.dict("data"));
@@ -147,6 +154,7 @@ void fire(Services& services, const Request& request) {
 }
 
 void fire_beacon(Services& services, const Request& request) {
+  count_event(request);
   const std::string& name = request.caller().name;
   const std::string tag = fmt::format("salt/beacon/{}/{}", name, request.text("tag"));
   if (!minion_may_fire(name, tag)) fail(Fault::Command, "{} cannot be the tag of an event", repr(tag));
@@ -167,8 +175,17 @@ void runner_returned(Services& services, const Request& request) {
 }
 
 void subscribe(Services& services, const Request& request) {
-  request.reply(true);
   services.events.subscribe(request.from);
+  request.reply(true);
+}
+
+void manage_reactor(Services& services, const Request& request) {
+  const std::string action = request.text("action");
+  if (services.cluster && action != "list" && action != "is_leader") {
+    fail(Fault::Unsupported, "Brine does not support reactor.{} with a '{}': each master reacts to its own minions",
+         action, kSharedStore);
+  }
+  request.reply(services.reactor.manage(request));
 }
 
 constexpr Handler kHandlers[] = {
@@ -198,9 +215,7 @@ constexpr Handler kHandlers[] = {
     {"event", {Minion, Admin}, fire},
     {"beacon", {Minion}, fire_beacon},
     {"subscribe", {Admin}, subscribe},
-    {"reactor",
-     {Admin},
-     [](Services& services, const Request& request) { request.reply(services.reactor.manage(request)); }},
+    {"reactor", {Admin}, manage_reactor},
     {"runner_started", {Admin}, runner_started},
     {"runner_returned", {Admin}, runner_returned},
     {"runners", {Admin}, [](Services& services, const Request& request) { request.reply(services.jobs.runners()); }},

@@ -17,6 +17,7 @@
 #include "minion/process.h"
 #include "net/message.h"
 #include "python/interpreter.h"
+#include "value/withheld.h"
 
 namespace brine::master {
 namespace {
@@ -46,7 +47,7 @@ bool send_order(const host::Descriptor& control, const host::Descriptor& socket,
 
 }  // namespace
 
-Nursery::Nursery(const Dict& options) : packed_options_(net::pack(options)) {}
+Nursery::Nursery(const Dict& options) : packed_options_(net::pack(List{options, withheld_options()})) {}
 
 // It gets the options as its standard input, and the control socket as its standard output.
 void Nursery::start() {
@@ -77,7 +78,9 @@ host::Descriptor Nursery::new_worker(Work work) {
 int run_nursery() {
   std::string packed(lseek(STDIN_FILENO, 0, SEEK_END), '\0');
   if (pread(STDIN_FILENO, packed.data(), packed.size(), 0) < 0) return 1;
-  Dict options = std::move(net::unpack(packed).as_dict());
+  const Value both = net::unpack(packed);
+  Dict options = std::move(both.as_list()[0].as_dict());
+  withheld_options() = both.as_list()[1].as_dict();
   start_logging(options);
   // A program that a worker runs must fail to ask for a password, and not wait for one.
   if (const host::Descriptor terminal(open("/dev/tty", O_RDWR | O_CLOEXEC)); terminal) ioctl(terminal.get(), TIOCNOTTY);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "fleet/answers.h"
+#include "master/allowance.h"
 #include "net/connection.h"
 
 namespace brine::master {
@@ -25,9 +26,11 @@ struct Peer {
   std::shared_ptr<net::Link> connection;
   bool is_stock = false;  // It is on Salt's channel.
   bool is_subscriber = false;
-  std::string version;         // Brine's, if it has said.
-  std::set<std::string> jobs;  // Those that the minion has started, and not yet returned.
+  std::string version;                     // Brine's, if it has said.
+  std::set<std::string> jobs;              // Those that the minion has started, and not yet returned.
+  std::shared_ptr<Allowances> allowances;  // A minion's.
 
+  std::string program() const { return is_stock ? "Salt" : std::string(trim("Brine " + version)); }
   void send(const net::Message& message) { connection->send(message); }
 };
 

@@ -19,34 +19,67 @@ Dict unpacked(const std::optional<std::string>& packed) {
   return packed ? std::move(net::unpack(*packed).as_dict()) : Dict();
 }
 
-std::optional<std::string> pillar_of(const Roster::Entry* entry) {
-  return entry && entry->pillar ? std::optional(entry->pillar->bytes()) : std::nullopt;
-}
-
 }  // namespace
+
+// Minions' packed grains and pillars, for the length of one request.
+class Roster::Facts {
+ public:
+  // From a shared store, that many are read at once.
+  explicit Facts(Roster& roster, int64_t page_size = 1) : roster_(roster) {
+    if (!roster.cluster_) return;
+    grains_.emplace(*roster.cluster_, Cluster::Reader::Kind::Grains, page_size);
+    pillars_.emplace(*roster.cluster_, Cluster::Reader::Kind::Pillar, page_size);
+  }
+
+  std::optional<std::string> grains(const std::string& id) {
+    return grains_ ? grains_->read(id) : roster_.store_.grains(id);
+  }
+
+  std::optional<std::string> pillar(const std::string& id) {
+    if (pillars_) return pillars_->read(id);
+    const Entry* entry = roster_.find(id);
+    return entry && entry->pillar ? std::optional(entry->pillar->bytes()) : std::nullopt;
+  }
+
+ private:
+  Roster& roster_;
+  std::optional<Cluster::Reader> grains_, pillars_;
+};
 
 Target Target::in(const Dict& fields) {
   return {fields.get("tgt"), str(fields.get("tgt_type", "glob")), str(fields.get("delimiter", ":"))};
 }
 
-Roster::Roster(const Dict& options, FleetStore& store, Events& events,
+Roster::Roster(const Dict& options, FleetStore& store, Cluster* cluster, Events& events,
                std::function<void(const std::string&)> on_accepted)
     : options_(options),
       store_(store),
+      cluster_(cluster),
       events_(events),
       keys_(options),
-      tls_record_(fleet::TlsRecord::of_minions(options)),
+      tls_record_(options),
       changes_(host::check(inotify_init1(IN_NONBLOCK | IN_CLOEXEC), "inotify")) {
   watcher_.on_ready(changes_.get());
-  rescan();
-  for (const auto& [id, digest] : store_.minions()) {
-    const Entry* entry = find(str(id));
-    if (!entry || digest != digest_of(entry->key)) store_.forget_minion(str(id));
-  }
+  reconcile();
   on_accepted_ = std::move(on_accepted);
 }
 
+void Roster::reconcile() {
+  const Dict stored = store_.minions();  // First, as another master may be adding to it.
+  rescan();
+  for (const auto& [id, digest] : stored) {
+    const Entry* entry = find(str(id));
+    if (!entry || digest != digest_of(entry->key)) store_.forget_minion(str(id), str(digest));
+  }
+}
+
 void Roster::rescan() {
+  if (cluster_) {
+    std::map<std::string, std::string> keys = cluster_->accepted_keys();
+    for (const auto& [id, entry] : entries_) keys.try_emplace(id);
+    for (const auto& [id, key] : keys) take_key(id, key);
+    return;
+  }
   const std::string folder = keys_.path_of(fleet::kAccepted);
   host::make_directories(folder);
   constexpr uint32_t kChanges =
@@ -78,20 +111,24 @@ void Roster::refresh(const std::string& id) {
   } catch (const Error& error) {
     return log::error("Cannot read the key of {}: {}", id, error.message());
   }
+  take_key(id, key);
+}
+
+void Roster::take_key(const std::string& id, const std::optional<std::string>& key) {
   if (const Entry* old = find(id)) {
     if (key && trim(*key) == trim(old->key)) return;
     for (const PeerRef& each : old->connections) {
       if (const std::shared_ptr<Peer> peer = each.lock()) peer->connection->end("its key was deleted");
     }
-    entries_.erase(id);
-    store_.forget_minion(id);
-    tls_record_.forget(id);
-    events_.fire("salt/key",
-                 {{"result", true}, {"act", keys_.read(fleet::kRejected, id) ? "reject" : "delete"}, {"id", id}});
+    const std::string old_key = std::move(entries_.extract(id).mapped().key);
+    store_.forget_minion(id, digest_of(old_key));
+    tls_record_.forget_key(id, old_key);
+    events_.fire_once("salt/key",
+                      {{"result", true}, {"act", keys_.read(fleet::kRejected, id) ? "reject" : "delete"}, {"id", id}});
   }
   if (!key || trim(*key).empty()) return;
   entries_[id].key = *key;
-  events_.fire("salt/key", {{"result", true}, {"act", "accept"}, {"id", id}});
+  events_.fire_once("salt/key", {{"result", true}, {"act", "accept"}, {"id", id}});
   if (on_accepted_) on_accepted_(id);
 }
 
@@ -106,20 +143,25 @@ std::shared_ptr<Peer> Roster::attending(const std::string& id) {
   return peer && peer->connection->is_open() ? peer : nullptr;
 }
 
+Strings Roster::connected(Strings minions) {
+  const auto seats = cluster_ ? cluster_->seats(minions) : std::map<std::string, Cluster::Seat>();
+  std::erase_if(minions, [&](const std::string& id) { return cluster_ ? !seats.contains(id) : !attending(id); });
+  return minions;
+}
+
 size_t Roster::count_attending() const {
   return std::ranges::count_if(entries_, [](const auto& entry) { return !entry.second.attending.expired(); });
 }
 
 void Roster::announce_presence() {
   Strings present, arrived, lost;
-  for (const auto& [id, entry] : entries_) {
-    if (attending(id)) present.push_back(id);
-  }
+  for (const auto& [id, entry] : entries_) present.push_back(id);
+  present = connected(std::move(present));
   std::ranges::set_difference(present, present_, std::back_inserter(arrived));
   std::ranges::set_difference(present_, present, std::back_inserter(lost));
   if (present != present_)
-    events_.fire("salt/presence/change", {{"new", Value::list_of(arrived)}, {"lost", Value::list_of(lost)}});
-  events_.fire("salt/presence/present", {{"present", Value::list_of(present)}});
+    events_.fire_once("salt/presence/change", {{"new", Value::list_of(arrived)}, {"lost", Value::list_of(lost)}});
+  events_.fire_once("salt/presence/present", {{"present", Value::list_of(present)}});
   present_ = std::move(present);
 }
 
@@ -129,6 +171,7 @@ void Roster::add_connection(const std::shared_ptr<Peer>& peer) {
   std::erase_if(entry.connections, [](const PeerRef& each) { return each.expired(); });
   if (entry.connections.size() >= kMostConnections) throw net::BrokenConnection("the minion has too many connections");
   entry.connections.push_back(peer);
+  peer->allowances = entry.allowances;
   store_.register_minion(peer->caller.name, digest_of(entry.key));
 }
 
@@ -153,12 +196,30 @@ bool Roster::needs_tls(const std::string& id) {
 
 Dict Roster::grains(const std::string& id) { return unpacked(store_.grains(id)); }
 
-Dict Roster::pillar(const std::string& id) {
+Dict Roster::pillar(const std::string& id) { return unpacked(Facts(*this).pillar(id)); }
+
+bool Roster::has_pillar(const std::string& id) {
   const Entry* entry = find(id);
-  return unpacked(pillar_of(entry));
+  return entry && (cluster_ ? cluster_->has_pillar(id) : entry->pillar.has_value());
 }
 
-std::optional<bool> Roster::decide(const std::string& id, const Target& target) {
+void Roster::set_pillar(const std::string& id, const std::string& packed, const Value& blackout) {
+  if (cluster_) return cluster_->set_pillar(id, packed, blackout);
+  Entry& entry = entries_.at(id);
+  entry.pillar.emplace(packed);
+  entry.blackout = blackout;
+}
+
+void Roster::forget_pillar(const std::string& id) {
+  cluster_ ? cluster_->forget_pillar(id) : entries_.at(id).pillar.reset();
+}
+
+bool Roster::matches(const std::string& id, const Target& target) {
+  Facts facts(*this);
+  return decide(id, target, facts) == true;
+}
+
+std::optional<bool> Roster::decide(const std::string& id, const Target& target, Facts& facts) {
   bool is_known = true;
   const auto on_demand = [&](const auto& packed) {
     return Dict::deferred([&is_known, packed] {
@@ -167,9 +228,8 @@ std::optional<bool> Roster::decide(const std::string& id, const Target& target) 
       return unpacked(data);
     });
   };
-  const Entry* entry = find(id);
-  const target::Minion minion{id, on_demand([&] { return store_.grains(id); }),
-                              on_demand([&] { return pillar_of(entry); }), options_.get("nodegroups")};
+  const target::Minion minion{id, on_demand([&] { return facts.grains(id); }),
+                              on_demand([&] { return facts.pillar(id); }), options_.get("nodegroups")};
   try {
     const bool verdict = target::matches(minion, target.type, target.expression, target.delimiter);
     return is_known ? std::optional(verdict) : std::nullopt;
@@ -182,10 +242,12 @@ std::optional<bool> Roster::decide(const std::string& id, const Target& target) 
 }
 
 Roster::Selection Roster::select(const Target& target) {
+  constexpr int64_t kPageSize = 100;
   catch_up();
+  Facts facts(*this, kPageSize);
   Selection selection;
   for (const auto& [id, entry] : entries_) {
-    const std::optional<bool> verdict = decide(id, target);
+    const std::optional<bool> verdict = decide(id, target, facts);
     if (verdict != false) (verdict ? selection.minions : selection.undecided).push_back(id);
   }
   return selection;

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "fleet/channel_record.h"
 #include "fleet/key_folder.h"
-#include "fleet/tls_record.h"
 #include "host/compressed.h"
 #include "master/events.h"
 #include "store/fleet_store.h"
@@ -21,7 +21,8 @@ struct Target {
 };
 
 // The accepted minions, and what the master knows of each. The folder of accepted keys is the truth: when a key leaves
-// it or changes, by whatever hand, its minion is cut off and its data dropped.
+// it or changes, by whatever hand, its minion is cut off and its data dropped. With several masters, the keys, pillars
+// and blackouts are in their store.
 class Roster {
  public:
   struct Entry {
@@ -30,20 +31,27 @@ class Roster {
     std::vector<PeerRef> connections;
     std::optional<host::Compressed> pillar;  // As last compiled. Packed, and kept only in memory.
     Value blackout;
+    std::shared_ptr<Allowances> allowances = std::make_shared<Allowances>();
   };
 
   // `on_accepted` is told of each key that appears.
-  Roster(const Dict& options, FleetStore& store, Events& events, std::function<void(const std::string&)> on_accepted);
+  Roster(const Dict& options, FleetStore& store, Cluster* cluster, Events& events,
+         std::function<void(const std::string&)> on_accepted);
 
   // Takes in every change that has been made to the folder so far.
   void catch_up();
   // For changes that the kernel does not report, as on NFS.
   void rescan();
   void refresh(const std::string& id);
+  // Rescans, and drops what is stored under keys that are no longer accepted.
+  void reconcile();
 
   // Null if its key is not accepted.
   Entry* find(const std::string& id);
+  // To this master.
   std::shared_ptr<Peer> attending(const std::string& id);
+  // Those of the minions that take jobs from any master.
+  Strings connected(Strings minions);
   size_t count_accepted() const { return entries_.size(); }
   size_t count_attending() const;
   // Fires the events that list who is connected, and how that has changed since the last time.
@@ -53,7 +61,7 @@ class Roster {
   // From now on the minion is refused on Salt's channel, unless the administrator has waived that.
   void note_tls(const std::string& id);
   bool needs_tls(const std::string& id);
-  const fleet::TlsRecord& tls_record() const { return tls_record_; }
+  const fleet::ChannelRecord& tls_record() const { return tls_record_; }
 
   struct Selection {
     Strings minions;
@@ -62,19 +70,26 @@ class Roster {
   };
   // Both sorted.
   Selection select(const Target& target);
-  bool matches(const std::string& id, const Target& target) { return decide(id, target) == true; }
+  bool matches(const std::string& id, const Target& target);
   Dict grains(const std::string& id);
   Dict pillar(const std::string& id);
+  bool has_pillar(const std::string& id);
+  void set_pillar(const std::string& id, const std::string& packed, const Value& blackout);
+  void forget_pillar(const std::string& id);
 
  private:
-  std::optional<bool> decide(const std::string& id, const Target& target);
+  class Facts;
+
+  std::optional<bool> decide(const std::string& id, const Target& target, Facts& facts);
+  void take_key(const std::string& id, const std::optional<std::string>& key);
 
   const Dict& options_;
   FleetStore& store_;
+  Cluster* cluster_;  // Null for a single master.
   Events& events_;
   std::function<void(const std::string&)> on_accepted_;
   fleet::KeyFolder keys_;
-  fleet::TlsRecord tls_record_;
+  fleet::ChannelRecord tls_record_;
   std::map<std::string, Entry> entries_;
   Strings present_;
   host::Descriptor changes_;

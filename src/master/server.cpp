@@ -83,7 +83,7 @@ class Server final : stock::Core {
         signature_(voucher_for(options, key)("")),
         local_(net::listen_on(fleet::master_socket_path(options), options.get("publisher_acl").truthy() ? 0666 : 0600),
                std::bind_front(&Server::accept_local, this)),
-        services_(options, std::bind_front(&Server::admit_pending, this)),
+        services_(options, key, {std::bind_front(&Server::admit_pending, this), [this] { dismiss_minions(); }}),
         remote_(std::move(ports.requests), std::bind_front(&Server::accept_remote, this)) {
     if (ports.publications)
       gateway_ = stock::Gateway::open(options, key, voucher_for(options, key), *this, std::move(ports.publications));
@@ -124,7 +124,18 @@ class Server final : stock::Core {
     add_peer({{Role::Guest}}, net::Stream(std::move(socket))).stream().limits.body = 0;
   }
 
+  // Without its shared store, a master can neither keep a return nor know whose key is still good. Its minions try
+  // another, and send again what it has not confirmed.
+  bool is_cut_off() const { return services_.cluster && !services_.cluster->is_joined(); }
+
+  void dismiss_minions() {
+    for (const auto& [number, peer] : peers_) {
+      if (!peer->address.empty()) peer->connection->end("the master has lost its shared store");
+    }
+  }
+
   void accept_remote(host::Descriptor socket) {
+    if (is_cut_off()) return;
     if (!gateway_) return accept_tls(std::move(socket));
     gateway_->accept(std::move(socket), std::bind_front(&Server::accept_tls, this));
   }
@@ -158,10 +169,7 @@ class Server final : stock::Core {
   size_t count_accepted() override { return services_.roster.count_accepted(); }
   void catch_up() override { services_.roster.catch_up(); }
 
-  bool has_pillar_of(const std::string& id) override {
-    const Roster::Entry* entry = services_.roster.find(id);
-    return entry && entry->pillar;
-  }
+  bool has_pillar_of(const std::string& id) override { return services_.roster.has_pillar(id); }
 
   // The waiver has served its purpose.
   void note_arrival(const std::string& id) override { services_.roster.tls_record().forget(id); }
@@ -173,6 +181,8 @@ class Server final : stock::Core {
       log::info("The connection of {} from {} ended: {}", peer->caller.name.empty() ? "a stranger" : peer->caller.name,
                 peer->address, why);
     services_.jobs.note_gone(*peer);
+    if (services_.cluster && peer->caller.role == Role::Minion && !services_.roster.attending(peer->caller.name))
+      services_.cluster->unseat(peer->caller.name);
   }
 
   void take(uint64_t number, net::Message message) override {
@@ -188,7 +198,16 @@ class Server final : stock::Core {
       return reply.send(fleet::refusal(fleet::Denied("Permission denied: the token is missing, wrong or expired")));
     try {
       if (!handler) throw net::BrokenConnection("it sent a request that is not for it to send");
+      if (peer->allowances && !peer->allowances->requests.take()) {
+        const std::string why = peer->allowances->requests.describe("requests");
+        // A return has no answer that could refuse it. The minion keeps it for its next connection.
+        if (!message.head.contains("ref")) throw net::BrokenConnection(why);
+        throw TooFast(why);
+      }
       handler->handle(services_, {std::move(message), peer, reply});
+    } catch (const TooFast& error) {
+      if (peer->allowances->warnings.take()) log::warning("Refusing {}: {}", peer->caller.name, error.message());
+      reply.send(fleet::refusal(error.message()));
     } catch (const net::BrokenConnection& error) {
       log::warning("Disconnecting {}: {}", peer->caller.name, error.message());
       throw;

@@ -3,12 +3,16 @@
 
 #include "base/version.h"
 #include "fleet/answers.h"
+#include "fleet/channel_record.h"
 #include "fleet/job_format.h"
 #include "fleet/key_folder.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "modules/events.h"
+#include "net/keys.h"
+#include "net/sockets.h"
 #include "runners/runners.h"
+#include "store/fleet_store.h"
 #include "value/order.h"
 
 namespace brine {
@@ -88,6 +92,8 @@ Value allow_salt(Context& context, const Args& args) {
 }
 
 Value regenerate_keys(Context& context, const Args& /*args*/) {
+  if (has_shared_store(context.opts.as_dict()))
+    fail(Fault::Unsupported, "Brine does not support manage.key_regen with a '{}'", kSharedStore);
   List missed;
   for (const fleet::Outcome& outcome : client_for(context).run({{"tgt", "*"}, {"fun", "saltutil.regen_keys"}})) {
     if (outcome.retcode != 0) missed.emplace_back(outcome.minion);
@@ -100,6 +106,44 @@ Value regenerate_keys(Context& context, const Args& /*args*/) {
   }
   return fmt::format("The minion and master keys have been deleted. Restart the master, then accept the new keys.{}",
                      missed.empty() ? "" : fmt::format("\nRun saltutil.regen_keys by hand on {}.", Value(missed)));
+}
+
+// Returns how many there are.
+int64_t copy_keys(const Dict& single, const Dict& shared) {
+  const fleet::KeyFolder from(single), to(shared);
+  const fleet::ChannelRecord seen(single), all_seen(shared);
+  // A second copy would bring back the keys that have been deleted since the first.
+  if (!to.ids(fleet::kAccepted).empty() || !to.ids(fleet::kRejected).empty())
+    fail(Fault::Command, "The '{}' already has accepted or rejected keys. Nothing was copied", kSharedStore);
+  // Minions may have come to a master that was started too early.
+  for (const std::string& id : to.ids(fleet::kPending)) to.remove(fleet::kPending, id);
+  int64_t count = 0;
+  for (const std::string_view group : fleet::kKeyGroups) {
+    for (const std::string& id : from.ids(group)) {
+      const std::string key = from.read(group, id).value_or("");
+      to.write(group, id, key);
+      if (group == fleet::kAccepted && seen.has(id, key)) all_seen.mark(id, key);
+      ++count;
+    }
+  }
+  return count;
+}
+
+Value share_store(Context& context, const Args& /*args*/) {
+  const Dict& options = context.opts.as_dict();
+  if (!has_shared_store(options)) fail(Fault::Command, "Set the master's '{}' option first", kSharedStore);
+  if (net::connect_to(fleet::master_socket_path(options)))
+    fail(Fault::Command, "Stop the master first, or what it stores from now on would be left behind");
+  Dict single = options, counts;
+  single.erase(kSharedStore);
+  SharedDatabase& database = SharedDatabase::instance();
+  database.transaction([&] {
+    database.require_master_key(
+        net::Key::load_private(path::join(str(options.at("pki_dir")), "master.pem")).public_pem());
+    counts.set("keys", copy_keys(single, options));
+    counts.update(copy_to_shared_store(options));
+  });
+  return counts;
 }
 
 Value update_mine(Context& context, const Args& args) {
@@ -188,6 +232,11 @@ constexpr FunctionDef kRunners[] = {
      "Delete the keys of the master and of every minion, so that all make new ones.",
      {},
      regenerate_keys},
+    {"manage.share_store",
+     "Copy this master's keys and SQLite store into its `shared_store`, all or nothing. The master must be stopped. "
+     "Gives how many of each kind there were.",
+     {},
+     share_store},
     {"mine.update",
      "Have minions bring their mine up to date.",
      {{"tgt", "The minions."},

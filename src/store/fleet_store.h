@@ -37,6 +37,7 @@ class FleetStore {
   virtual List jobs() = 0;
   // One for each minion that the job was for.
   virtual std::vector<StoredReturn> returns(const std::string& job_id) = 0;
+  virtual bool has_return(const std::string& job_id, const std::string& minion) = 0;
   // Drops the oldest jobs until both limits hold. An age of 0 is no limit.
   virtual void prune(int64_t most_seconds, int64_t most_bytes) = 0;
   // Returns once all that has been stored would survive a power cut.
@@ -46,7 +47,8 @@ class FleetStore {
   virtual void register_minion(const std::string& minion, const std::string& key_digest) = 0;
   // Key digests by minion.
   virtual Dict minions() = 0;
-  virtual void forget_minion(const std::string& minion) = 0;
+  // Only if it is registered under that key.
+  virtual void forget_minion(const std::string& minion, const std::string& key_digest) = 0;
   virtual void set_grains(const std::string& minion, const std::optional<std::string>& packed) = 0;
   virtual std::optional<std::string> grains(const std::string& minion) = 0;
 
@@ -64,8 +66,11 @@ class FleetStore {
   virtual void delete_login(const std::string& token_digest) = 0;
 };
 
-// In SQLite, in the master's `cachedir`. Makes it if there is none, brings an earlier format up to date, and
-// refuses a later one.
+// In the `shared_store`, or else in SQLite, in the master's `cachedir`. Makes it if there is none, brings an earlier
+// format up to date, and refuses a later one.
 std::unique_ptr<FleetStore> open_fleet_store(const Dict& options);
+
+// Adds what the SQLite store holds to the shared one. Returns how many rows each table had.
+Dict copy_to_shared_store(const Dict& options);
 
 }  // namespace brine
