@@ -196,7 +196,8 @@ class Daemon {
       if (!job.get("may_be_for_others").truthy()) children_[child] = job;
       uplink.send({{{"op", "started"}, {"jid", job_id}}});
     } catch (const Error& error) {
-      uplink.send(failed_return(job, "The job could not be started: " + error.message()));
+      report_failure(job, "The job could not be started: " + error.message());
+      sweep_.after(0);
     }
   }
 
@@ -211,16 +212,25 @@ class Daemon {
       reactor_.note_ended(child);
       const auto ended = children_.extract(child);
       if (!ended || ended.mapped().contains("is_own") || outbox_.knows(str(ended.mapped().at("jid")))) continue;
-      // It could not even write to the outbox, so this is all that there is to tell.
-      if (Uplink* uplink = route(ended.mapped().at("via"))) uplink->send(failed_return(ended.mapped(), kInterrupted));
+      report_failure(ended.mapped(), kInterrupted);
     }
     sweep();
   }
 
+  // For a job that left no return. If no disk has room for this one, it is sent without being kept.
+  void report_failure(const Dict& job, std::string_view why) {
+    try {
+      outbox_.finish(str(job.at("jid")), failed_return(job, why));
+    } catch (const Error&) {
+      Uplink* uplink = route(job.get("via"));
+      if (uplink && sessions_.at(uplink).unconfirmed.insert(str(job.at("jid"))).second)
+        uplink->send(failed_return(job, why));
+    }
+  }
+
   // Sends what the outbox has to send.
   void sweep() {
-    for (const Value& job : outbox_.interrupted())
-      outbox_.finish(str(job.as_dict().at("jid")), failed_return(job.as_dict(), kInterrupted));
+    for (const Value& job : outbox_.interrupted()) report_failure(job.as_dict(), kInterrupted);
     for (const std::string& job_id : outbox_.finished()) {
       if (!sync_.is_timing()) sync_.after(kSyncSeconds);
       if (std::ranges::none_of(sessions_, [&](const auto& entry) { return entry.second.unconfirmed.contains(job_id); }))

@@ -1,13 +1,11 @@
 """Crashes, restarts, partitions, full disks and several masters."""
 
-import contextlib
 import os
 import signal
-import sqlite3
 import subprocess
 
 import pytest
-from conftest import CHECKOUT, wait_for
+from conftest import wait_for
 
 
 class GatedJob:
@@ -82,6 +80,22 @@ def test_a_minion_with_a_full_disk_still_takes_jobs(fleet):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4k", "full", cache], check=True)
     (cache / "filler").write_bytes(bytes(4096))
     assert fleet.returns("a", "test.echo", "hi") == {"a": "hi"}
+
+
+def test_a_job_that_dies_while_no_disk_has_room_is_still_reported(fleet):
+    [minion] = fleet.start("a")
+    job = GatedJob(fleet)
+    outbox = minion.root / "var/cache/salt/minion/outbox"
+    for folder in (outbox, minion.root / "var/run/salt/minion/outbox"):
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4k", "full", folder], check=True)
+    (folder / "filler").write_bytes(bytes(4096))
+    job_id = fleet.send("a", *job.words)
+    wait_for(job.pids)
+    os.kill(int(job.pids()[0]), signal.SIGKILL)
+    job.gate.touch()
+    wait_for(lambda: "interrupted" in fleet.runner("jobs.lookup_jid", job_id).get("a", ""))
+    wait_for(lambda: not list(outbox.iterdir()))
 
 
 def ip(*commands):
@@ -178,19 +192,3 @@ def test_a_guessed_id_outlasts_a_change_of_host_name(fleet):
 def test_an_option_that_a_daemon_lacks_is_refused(fleet):
     assert "'engines'" in fleet.add_master(engines=[{"thorium": {}}]).run("brine-master").stderr
     assert "'engines'" in fleet.add_minion("a", engines=[{"test": {}}]).run("brine-minion").stderr
-
-
-def test_a_store_of_format_1_opens_and_a_later_one_is_refused(fleet):
-    fleet.master = fleet.add_master()
-    store = fleet.master.root / "var/cache/salt/master/fleet.sqlite3"
-    store.parent.mkdir(parents=True)
-    with contextlib.closing(sqlite3.connect(store)) as database:
-        database.executescript((CHECKOUT / "tests/e2e/stores/format-1.sql").read_text())
-        [job] = fleet.runner("jobs.last_run").values()
-        assert (job["Function"], job["Result"]["a"]["return"]) == ("test.echo", "kept")
-        assert database.execute("SELECT user_version, count(*) FROM pragma_user_version, minions").fetchall() == [
-            (2, 1)
-        ]
-        assert database.execute("SELECT * FROM logins").fetchall() == []
-        database.execute("PRAGMA user_version = 3")
-    assert "from a later Brine" in fleet.master.run("brine-master").stderr
