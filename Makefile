@@ -3,7 +3,7 @@ VENV := build/venv
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 CPP_FILES = $(shell git ls-files '*.cpp' '*.h')
 
-.PHONY: build demo test test-system test-interop fuzz lint format reference package install bench
+.PHONY: build demo test test-system test-faults test-interop fuzz lint format reference package install bench
 
 build:
 	tools/setup build
@@ -25,12 +25,18 @@ test-system: build $(VENV)/ready
 	tools/setup slow
 	$(AS_ROOT) tests/isolate $(VENV)/bin/pytest -q tests/e2e -m slow
 
+ROUNDS := 0-999
+test-faults: build $(VENV)/ready
+	tools/setup test
+	$(AS_ROOT) env BRINE_ROUNDS=$(ROUNDS) tests/isolate $(VENV)/bin/pytest -qs tests/e2e/test_fault_rounds.py
+
 # SALTS may name virtual environments that have Salt already.
 SALTS := build/salt build/salt6
 test-interop: build $(VENV)/ready $(addsuffix /ready,$(filter build/%,$(SALTS)))
 	$(AS_ROOT) env BRINE_SALTS="$(SALTS)" tests/isolate $(VENV)/bin/pytest -q tests/interop
 
-fuzz:
+fuzz: build build/salt/ready
+	python3 -B tests/fuzz/compare.py build/bin/brine-call build/salt/bin/salt-call
 	tools/setup fuzz
 	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Fuzz -DBRINE_TESTS=OFF
 	cmake --build build/fuzz --target fuzzer

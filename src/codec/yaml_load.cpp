@@ -105,7 +105,9 @@ class Loader {
     const std::string_view text = events_.scalar();
     nodes_ += text.size() / kBytesPerNode;
     if (scalar.tag && !type_tag().empty()) return tagged_scalar(type_tag(), text);
-    std::optional<Value> typed = scalar.style == YAML_PLAIN_SCALAR_STYLE ? resolve_plain(text) : std::nullopt;
+    // In Salt, the bare tag `!` undoes quotes.
+    const bool is_plain = scalar.style == YAML_PLAIN_SCALAR_STYLE || scalar.plain_implicit;
+    std::optional<Value> typed = is_plain ? resolve_plain(text) : std::nullopt;
     // With a sign, Salt's dialect reads a leading zero as the standard does.
     if (reads_octal && typed && typed->is_int() && text.starts_with('0'))
       typed = resolve_plain("+" + std::string(text));
@@ -133,7 +135,7 @@ class Loader {
       if (const auto bytes = base64_decode(padded)) value = Value::bytes(*bytes);
     } else if (tag == "int" || tag == "bool" || tag == "float") {
       value = resolve_plain(tag == "bool" ? ascii_lower(text) : text);
-      if (tag == "float" && parse_float(text)) value = *parse_float(text);
+      if (tag == "float" && parse_float(trim(text))) value = *parse_float(trim(text));
       if (value && value->type_name() != tag) value.reset();
     } else {
       reject_tag(tag);

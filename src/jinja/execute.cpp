@@ -253,11 +253,18 @@ void Frame::bind(const Function& macro, Arguments arguments) {
 
 void Frame::fill_defaults(const Function& macro) {
   const size_t required = macro.parameters.size() - macro.defaults.size();
+  std::vector<size_t> defaulted;
   for (size_t i = 0; i < macro.parameters.size(); ++i) {
     if (slots_[i]) continue;
-    slots_[i] = i < required ? undefined(fmt::format("parameter '{}' was not provided", macro.parameters[i]))
-                             : evaluate(macro.defaults[i - required]);
+    if (i >= required && defaulted.empty() && std::holds_alternative<expr::Constant>(macro.defaults[i - required].op)) {
+      slots_[i] = evaluate(macro.defaults[i - required]);
+      continue;
+    }
+    // Also one with a default, so that in `port=port` it hides the variable outside.
+    slots_[i] = undefined(fmt::format("parameter '{}' was not provided", macro.parameters[i]));
+    if (i >= required) defaulted.push_back(i);
   }
+  for (const size_t i : defaulted) slots_[i] = evaluate(macro.defaults[i - required]);
   if (macro.caller.is_used && !slots_[*macro.caller.slot]) slots_[*macro.caller.slot] = undefined("No caller defined");
 }
 

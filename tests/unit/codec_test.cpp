@@ -46,6 +46,8 @@ TEST(Yaml, ReadsScalarsInSaltsDialect) {
                              {"None", "'None'"},
                              {"2024-01-02", "'2024-01-02'"},
                              {"!!str 5", "'5'"},
+                             {"! 'yes'", "True"},
+                             {"!!float '1 '", "1.0"},
                              {"!!binary aGk", "b'hi'"},
                              {"123456789012345678901234", "123456789012345678901234"}};
   for (const auto& [text, expected] : kCases) EXPECT_EQ(repr(yaml::load(text)), expected) << text;
@@ -54,6 +56,13 @@ TEST(Yaml, ReadsScalarsInSaltsDialect) {
 TEST(Yaml, MergeKeysComeFirstAndYieldToOwnKeys) {
   EXPECT_EQ(repr(yaml::load("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b]}").as_dict().at("c")),
             "{'y': 1, 'z': 2, 'x': 3}");
+}
+
+TEST(Yaml, TakesSomeTextsThatSaltRefuses) {
+  constexpr Case kCases[] = {{"[=, <<, 0b_, 00_]", "['=', '<<', '0b_', 0]"},
+                             {"[&a 1, &a 2, *a]", "[1, 2, 2]"},
+                             {"{<<: {a: 1}, <<: {a: 2}}", "{'a': 2}"}};
+  for (const auto& [text, expected] : kCases) EXPECT_EQ(repr(yaml::load(text)), expected) << text;
 }
 
 TEST(Yaml, ErrorsNameTheLineAndColumn) {
@@ -65,6 +74,7 @@ TEST(Yaml, ErrorsNameTheLineAndColumn) {
                              {"a: *.conf\n", "quote a value that starts with * or &\n  at t.sls:1:4"},
                              {"a: {{ b }}\n", "double curly braces\n  at t.sls:1:5"},
                              {"a: !!python/object/apply:os.system [ls]\n", "could not determine a constructor"},
+                             {"a: !!binary aG-k\n", "not a valid !!binary\n  at t.sls:1:4"},
                              {"a: 1\n---\nb: 2\n", "single document"}};
   for (const auto& [text, expected] : kCases) EXPECT_PRED2(contains, error_from(std::string(text)), expected);
 }
