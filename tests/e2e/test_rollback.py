@@ -167,3 +167,10 @@ def test_a_journal_of_format_1_is_rolled_back(site):
     site.call("state.rollback")
     assert {path.name: path.read_text() for path in root.iterdir()} == {"conf": "old\n"}
     shutil.rmtree(root)
+
+
+def test_a_journal_of_a_later_format_is_refused_by_name_and_left_alone(site):
+    later = (Path(__file__).parent / "stores/journal-format-1").read_bytes().replace(b"format\x01", b"format\x02")
+    journal = site.write(journal_of(site) / "20270102120000000000", later)
+    assert f"{journal} was written by a later Brine" in site.run("state.rollback").stderr
+    assert [path.read_bytes() for path in journal_of(site).iterdir()] == [later]
