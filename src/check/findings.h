@@ -17,6 +17,7 @@ struct Rule {
 
 inline constexpr Rule kConfig{"config", "The config cannot be used as it is.", false};
 inline constexpr Rule kPillar{"pillar", "The pillar does not compile."};
+inline constexpr Rule kGrains{"grains", "A pillar top file targets by grains, which a minion chooses.", false};
 inline constexpr Rule kRender{"render", "A top file or an SLS does not render."};
 inline constexpr Rule kStructure{"structure", "A state or an `extend` is malformed."};
 inline constexpr Rule kRequisite{"requisite", "A requisite names no state, or closes a cycle."};
@@ -27,8 +28,8 @@ inline constexpr Rule kSource{"source", "A salt:// file is not in the tree."};
 inline constexpr Rule kContents{"contents", "A managed file's template, pillar key or arguments are at fault."};
 inline constexpr Rule kUnsupported{"unsupported", "Salt has this, and Brine does not.", false};
 inline constexpr Rule kUnanswered{"unanswered", "A call would touch a host, and has no recorded answer.", false};
-inline constexpr Rule kRules[] = {kConfig,   kPillar,   kRender, kStructure, kRequisite,   kFunction,
-                                  kArgument, kConflict, kSource, kContents,  kUnsupported, kUnanswered};
+inline constexpr Rule kRules[] = {kConfig,   kPillar,   kGrains, kRender,   kStructure,   kRequisite, kFunction,
+                                  kArgument, kConflict, kSource, kContents, kUnsupported, kUnanswered};
 
 enum class Severity { Error, Warning };
 

@@ -6,6 +6,7 @@
 #include "codec/yaml.h"
 #include "engine/keywords.h"
 #include "minion/job.h"
+#include "pillar/pillar.h"
 #include "sls/top.h"
 #include "value/nested.h"
 #include "value/order.h"
@@ -87,6 +88,24 @@ class Surveyor {
     return own;
   }
 
+  // The matcher itself shows which targets read grains, also by way of a nodegroup or an address.
+  void warn_of_grain_targets(const Context& master) {
+    for (const TopEntry& entry : pillar_top_entries(master)) {
+      bool reads_grains = false;
+      Context probe = master;
+      probe.grains = Dict::deferred([&] {
+        reads_grains = true;
+        return Dict();
+      });
+      Problems reported_already;
+      targets_minion(probe, entry, reported_already);
+      if (!reads_grains) continue;
+      findings_.add(kGrains, Severity::Warning,
+                    fmt::format("The pillar target {} goes by grains, so any minion can claim its data\n{}",
+                                repr(entry.target), describe(entry.locate())));
+    }
+  }
+
   // As in a run, nothing is rendered with a pillar that has a fault.
   bool has_pillar(Context& context) {
     findings_.begin(kPillar);
@@ -94,6 +113,7 @@ class Surveyor {
     if (site_.master_options) {
       Job master(options_from(*site_.master_options), nullptr, deep_copy(grains_));
       context.pillar.as_dict() = deep_copy(master.context().pillar).as_dict();
+      warn_of_grain_targets(master.context());
       if (master.context().option("master_tops").truthy()) tops_ = external_tops(master.context());
       master.finish();
     }

@@ -1,5 +1,6 @@
 // brine-master, brine-minion and brine-api.
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <array>
 
@@ -37,6 +38,8 @@ host::Descriptor detach() {
 template <int (*kServe)(Dict, const std::function<void()>&)>
 int run(const Invocation& call) {
   if (!call.words.empty()) throw UsageError("it takes no arguments");
+  // Whatever started it, the folders of its keys, cache and sockets must not be open to every user.
+  umask(umask(0) | S_IWOTH);
   Dict overrides;
   for (const std::string_view key : {"user", "pidfile"}) {
     if (call.has(key)) overrides.set(key, call.settings.at(key));

@@ -67,6 +67,17 @@ class PillarCompiler {
     return chosen;
   }
 
+  std::vector<TopEntry> top_entries() {
+    Strings environments = environments_from_base(context_);
+    if (context_.option("pillar_source_merging_strategy") == "none") environments = {context_.saltenv()};
+    if (only_saltenv_.truthy()) environments = {str(only_saltenv_)};
+    std::vector<TopEntry> entries;
+    for (const std::string& saltenv : environments) {
+      add_or_replace(entries, read_top(context_, saltenv, problems_).value_or(std::vector<TopEntry>()));
+    }
+    return entries;
+  }
+
  private:
   struct Request {
     std::string sls;
@@ -92,17 +103,6 @@ class PillarCompiler {
         }
       }
     }
-  }
-
-  std::vector<TopEntry> top_entries() {
-    Strings environments = environments_from_base(context_);
-    if (context_.option("pillar_source_merging_strategy") == "none") environments = {context_.saltenv()};
-    if (only_saltenv_.truthy()) environments = {str(only_saltenv_)};
-    std::vector<TopEntry> entries;
-    for (const std::string& saltenv : environments) {
-      add_or_replace(entries, read_top(context_, saltenv, problems_).value_or(std::vector<TopEntry>()));
-    }
-    return entries;
   }
 
   // Environment -> SLS name -> whether it may be missing, both in the order they are merged.
@@ -297,6 +297,8 @@ Dict explain_pillar(const Context& context, const Strings& keys, const Dict& ove
 void add_pillar_files(Context& context, std::shared_ptr<FileServer> files, const std::string& saltenv) {
   context.pillar.as_dict() = PillarCompiler(context, context.pillar.as_dict()).compile_files(std::move(files), saltenv);
 }
+
+std::vector<TopEntry> pillar_top_entries(const Context& context) { return PillarCompiler(context, {}).top_entries(); }
 
 Dict pillar_top(const Context& context) { return PillarCompiler(context, {}).top(); }
 

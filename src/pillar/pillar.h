@@ -23,6 +23,10 @@ Dict pillar_environments(const Dict& options);
 // The names of the files that the pillar's top files give the minion, by environment.
 Dict pillar_top(const Context& context);
 
+struct TopEntry;
+// All that those top files list. Their faults are left for compile_pillar to report.
+std::vector<TopEntry> pillar_top_entries(const Context& context);
+
 // The `pillar` argument of a function, decrypted with the renderer that `pillar_enc` names, if it names one.
 Dict pillar_overrides(Context& context, const Args& args);
 

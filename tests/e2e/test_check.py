@@ -47,6 +47,26 @@ def commit(site):
         subprocess.run(["git", "-C", site.root, *words], check=True)
 
 
+def test_a_pillar_target_that_goes_by_grains_gets_a_warning(site, check):
+    site.write("etc/master.d/groups.conf", "nodegroups: {claimed: 'G@role:db', named: 'L@db1'}")
+    site.write("salt/main.sls", "a: test.nop")
+    site.write("pillar/data.sls", "a: b")
+    site.write(
+        "pillar/top.sls",
+        """
+        base:
+          'web*': [data]
+          'role:web': [match: grain, data]
+          'db* and P@role:d.': [data]
+          claimed: [match: nodegroup, data]
+          named: [match: nodegroup, data]
+          'S@10.0.0.0/8': [data]
+        """,
+    )
+    assert places(check) == {("warning", "grains", f"top.sls:{line}") for line in (3, 4, 5, 7)}
+    assert check().returncode == 0
+
+
 def test_every_fault_is_reported_at_once_with_its_line(site, check):
     site.write("salt/top.sls", "base: {'*': [main, yaml, jinja]}")
     site.write("salt/yaml.sls", "a:\n\tb: c\n")
@@ -102,7 +122,7 @@ def test_requisites_and_what_brine_lacks(site, check):
 
 
 def test_each_minion_has_its_own_pillar_and_equal_findings_are_grouped(site, check):
-    site.write("pillar/top.sls", "base: {'role:db': [{match: grain}, db]}")
+    site.write("pillar/top.sls", "base: {'db*': [db]}")
     site.write("pillar/db.sls", "port: 5432")
     site.write("salt/main.sls", "a: {test.nop: [name: 'p{{ pillar.port }}']}")
     [finding] = report(check)["findings"]

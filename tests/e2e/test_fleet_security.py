@@ -1,14 +1,19 @@
 """Keys, and what a peer cannot do."""
 
 import contextlib
+import http.server
+import re
 import resource
 import socket
+import ssl
 import struct
 import subprocess
+import threading
+from pathlib import Path
 
 import msgpack
 import pytest
-from conftest import wait_for
+from conftest import CHECKOUT, wait_for
 
 from fleet import RawMinion
 
@@ -204,3 +209,119 @@ def test_a_crowd_does_not_push_out_a_handshake_that_has_just_begun(fleet):
             crowd.enter_context(socket.create_connection(("127.0.0.1", 4506))).send(b"\x16")
         first.send(None, b"web")
         assert first.receive()[0]["op"] == "accepted"
+
+
+def test_a_minions_words_reach_no_shell_on_the_master(fleet):
+    fleet.start(ext_pillar=[{"cmd_yaml": f"cd {fleet.out}; echo 'for: %s'"}])
+    plain = RawMinion(fleet, "plain")
+    assert plain.ask("pillar", NO_GRAINS) == {"for": "plain"}
+    for name in ("a';touch run;'", "a'$(touch run)'", "a'`touch run`'"):
+        assert list(RawMinion(fleet, name).ask("pillar", NO_GRAINS)) == ["_errors"]
+    for source in ({"cmd_yaml": f"touch {fleet.out}/run"}, {"git": [f"main {fleet.out}"]}):
+        assert "does not list" in plain.ask("pillar", NO_GRAINS | {"on_demand": source})
+    assert not list(fleet.out.iterdir())
+
+
+def test_a_minions_data_is_not_run_on_the_master(fleet):
+    fleet.write("pillar/top.sls", "base: {'*': [echo]}")
+    fleet.write("pillar/echo.sls", "grain: {{ grains.word }}\ngiven: {{ pillar.word | json }}")
+    fleet.start()
+    rogue = RawMinion(fleet, "rogue")
+
+    def pillar_with(word):
+        return rogue.ask("pillar", {"grains": {"word": word}, "overrides": {"word": word}})
+
+    template = f"x{{{{ salt.file.touch('{fleet.out}/run') }}}}"
+    assert pillar_with(template) == dict.fromkeys(["grain", "given", "word"], template)
+    assert "_errors" in pillar_with(f"!!python/object/apply:os.mkdir [{fleet.out}/run]")
+    assert not list(fleet.out.iterdir())
+
+
+def test_a_new_key_inherits_nothing_from_the_last_under_its_id(fleet):
+    fleet.start()
+    first = RawMinion(fleet, "web")
+    first.ask("pillar", {"grains": {"role": "first"}})
+    first.ask("mine_set", "old", name="x")
+    assert fleet.runner("cache.grains", "web")["web"]["role"] == "first"
+    fleet.key("-d", "web")
+    assert first.receive() is None
+    second = RawMinion(fleet, "web")
+    assert second.ask("mine_get", tgt="*", tgt_type="glob", names=["x"]) in ({}, {"x": {}})
+    assert not fleet.runner("cache.grains", "web").get("web")
+    assert RawMinion(fleet, "web", first.key).verdict == "denied"
+
+
+def test_a_minion_can_claim_a_grain_but_not_a_place_in_a_list(fleet):
+    fleet.write("pillar/top.sls", "base: {'G@role:db': [claimed], databases: [match: nodegroup, listed]}")
+    for name in ("claimed", "listed"):
+        fleet.write(f"pillar/{name}.sls", f"{name}: true")
+    fleet.start(nodegroups={"databases": "L@db1"})
+    assert RawMinion(fleet, "rogue").ask("pillar", {"grains": {"role": "db", "id": "db1"}}) == {"claimed": True}
+
+
+def test_the_master_checks_the_certificate_of_a_pillar_source(fleet):
+    request = "-newkey ed25519 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", "req", "-x509", *request.split()], cwd=fleet.out, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(fleet.out / "cert", fleet.out / "key")
+    with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        fleet.start(ext_pillar=[{"http_json": {"url": f"https://127.0.0.1:{server.server_port}/"}}])
+        assert "_errors" in RawMinion(fleet, "a").ask("pillar", NO_GRAINS)
+    assert "CERTIFICATE_VERIFY_FAILED" in fleet.master.log()
+
+
+def test_what_the_daemons_keep_is_closed_to_other_users(fleet):
+    fleet.write("pillar/top.sls", "base: {'*': [data]}")
+    fleet.write("pillar/data.sls", "fruit: plum")
+    fleet.write("salt/script", "#!/bin/sh\n# plum\nstat -c '%a %n' $0")
+    fleet.write("salt/main.sls", f"{fleet.out}/f: {{file.managed: [contents_pillar: fruit, mode: 600]}}")
+    fleet.write("out/f", "an older plum").chmod(0o600)
+    careless = ["sh", "-c", 'umask 0; exec "$@"', "sh"]
+    fleet.master = fleet.add_master()
+    minion = fleet.add_minion("a", careless)
+    fleet.master.launcher = careless
+    for node in fleet.nodes:
+        for key in node.pki.iterdir():
+            key.unlink()
+    fleet.master.start()
+    fleet.join(minion)
+    assert fleet.brine("a", "state.apply", "main").returncode == 0
+    scripts = [fleet.returns("a", "cmd.script", "salt://script")["a"]["stdout"].split() for _ in range(2)]
+    assert ([mode[1:] for mode, _ in scripts], scripts[0] == scripts[1]) == (["00", "00"], False)
+
+    def is_open(path, bit):
+        folders = [folder for folder in path.parents if fleet.root in folder.parents]
+        return path.stat().st_mode & bit and all(folder.stat().st_mode & 0o001 for folder in folders)
+
+    made = [path for node in fleet.nodes for path in (*node.root.glob("var/**/*"), *node.pki.rglob("*"))]
+    private = [path for path in made if path.is_file() and re.search(b"plum|PRIVATE KEY", path.read_bytes())]
+    assert len(private) >= 4
+    assert [path for path in private if is_open(path, 0o004)] == []
+    assert [str(path) for path in made if is_open(path, 0o002)] == []
+
+
+def test_the_master_needs_no_privileges(fleet):
+    for folder in (fleet.root, *fleet.root.parents[:-2]):
+        folder.chmod(0o755)
+    fleet.write("pillar/top.sls", "base: {'*': [data]}")
+    fleet.write("pillar/data.sls", "user: {{ salt.cmd.run('id -un', cwd='/') }}")
+    fleet.master = fleet.add_master(user="nobody")
+    subprocess.run(["chown", "-R", "nobody", fleet.master.root], check=True)
+    fleet.master.start()
+    fleet.join(fleet.add_minion("a"))
+    assert fleet.returns("a", "pillar.items") == {"a": {"user": "nobody"}}
+    status = Path(f"/proc/{fleet.master.process.pid}/status").read_text()
+    assert re.search(r"Uid:(\t65534){4}\n.*CapPrm:\t0+\n", status, re.DOTALL)
+
+
+@pytest.mark.parametrize("program", ["bin/brine", "lib/brine/agent-*"])
+def test_the_programs_are_hardened(program):
+    [path] = (CHECKOUT / "build").glob(program)
+    headers = subprocess.check_output(["readelf", "--wide", "--segments", "--dynamic", "--dyn-syms", path], text=True)
+    wanted = ["Flags: NOW PIE", "GNU_RELRO", r"GNU_STACK .* RW  "]
+    if "INTERP" in headers:  # The agent is static and stripped, and is made of the same objects.
+        wanted += ["__stack_chk_fail", "__memcpy_chk"]
+    assert [mark for mark in wanted if not re.search(mark, headers)] == []
+    assert not re.search("TEXTREL| RWE ", headers)
