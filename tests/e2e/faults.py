@@ -16,7 +16,7 @@ from pathlib import Path
 from conftest import wait_for
 from test_shared_store import ADDRESS, Database
 
-from fleet import RawPeer
+from fleet import Node, RawPeer
 
 PATIENCE = 30
 HEARTBEAT = 0.15
@@ -359,7 +359,8 @@ class Site:
             victim, begin, lasts = draw.choice(victims[fault]), draw.uniform(0, 0.2), draw.random() ** 2 * 5 * HEARTBEAT
             course = fault(victim, draw.random())
             steps += [(moment, lambda course=course: next(course, None)) for moment in (begin, begin + lasts)]
-            story.append(f"{fault.__name__} of {getattr(victim, 'root', victim)} at {begin:.3f} s for {lasts:.3f} s")
+            name = victim.root if isinstance(victim, Node) else victim
+            story.append(f"{fault.__name__} of {name} at {begin:.3f} s for {lasts:.3f} s")
         try:
             self.follow(steps)
             self.recover(seed)
@@ -391,6 +392,10 @@ class Site:
 
     def recover(self, seed):
         """With no help, both minions come to apply states again."""
+        for master in self.masters:
+            # One that starts while its database is down exits, and systemd starts it again.
+            if master.process.poll() == 1 and "error: Cannot use the 'shared_store'" in master.log().splitlines()[-1]:
+                master.start()
         deadline = time.monotonic() + PATIENCE
         for attempt in range(100):
             job = Job(self, f"after{seed}x{attempt}", "states")
