@@ -178,8 +178,8 @@ class SqliteFleetStore : public SqlFleetStore {
       return (number("PRAGMA page_count") - number("PRAGMA freelist_count")) * number("PRAGMA page_size");
     };
     while (bytes_in_use() > most_bytes) {
-      if (rows("DELETE FROM jobs WHERE jid = (SELECT jid FROM jobs ORDER BY stored LIMIT 1) RETURNING 1").empty())
-        break;
+      // Not by `stored`, or each new job would be the first to go once the clock had been set back.
+      if (rows("DELETE FROM jobs WHERE rowid = (SELECT min(rowid) FROM jobs) RETURNING 1").empty()) break;
     }
   }
 

@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 
 import pytest
-from conftest import CHECKOUT
+from conftest import CHECKOUT, wait_for
 
 STORES = sorted((CHECKOUT / "tests/e2e/stores").glob("format-*.sql"))
 
@@ -42,3 +42,13 @@ def test_a_later_format_is_refused_by_name_and_left_alone(fleet, command):
     assert done.returncode != 0
     assert f"{store} has format {later}, from a later Brine" in done.stderr
     assert {path.name: path.read_bytes() for path in store.parent.glob("fleet*")} == {store.name: before}
+
+
+def test_a_full_store_keeps_a_new_job_after_the_clock_is_set_back(fleet):
+    from_the_future = "UPDATE jobs SET stored = 1 << 40; UPDATE returns SET data = zeroblob(900000);"
+    restore(fleet, STORES[-1].read_text() + from_the_future)
+    fleet.master.configure(job_store_max_bytes=1 << 20)
+    fleet.master.start()
+    fleet.join(fleet.add_minion("b"))
+    job = fleet.send("b", "cmd.run", "yes | head -c 300000")
+    wait_for(lambda: list(fleet.runner("jobs.list_jobs")) == [job])
