@@ -2,7 +2,8 @@
 // master, and what they return, comes as JSON lines on standard input. Each line is answered once it is carried out.
 //
 //   fleet-simulator PORTS COUNT FOLDER CHANNEL     Writes the public keys into FOLDER, and prints a line.
-//                                          Commas separate the ports. Each try to connect picks one by chance.
+//                                          Commas separate the ports. A minion starts at any, and fails over to the
+//                                          next.
 //   {"do": "connect"}                      Ends when all take jobs. They reconnect as real ones do.
 //   {"do": "ask", "count": N, "requests": [{"head": ..., "body": ...}, ...]}      N minions at once, each in order.
 //   {"do": "serve", "requests": [...], "return": ..., "hold": false}              What each does for a job.
@@ -158,7 +159,7 @@ class Minion {
       return retry_.after(std::uniform_real_distribution(0.1, 1.0)(orders_.chance));
     ++orders_.greeting;
     is_greeting_ = true;
-    const net::Address master{"127.0.0.1", orders_.ports[orders_.chance() % orders_.ports.size()]};
+    const net::Address master{"127.0.0.1", orders_.ports[turn_++ % orders_.ports.size()]};
     try {
       const auto on_message = std::bind_front(&Minion::take, this);
       const auto on_end = [this](const std::string&) { end(); };
@@ -227,6 +228,7 @@ class Minion {
   std::map<int64_t, std::function<void()>> awaited_;
   List held_, unconfirmed_;
   int64_t last_reference_ = 0;
+  size_t turn_ = orders_.chance();
   int attempts_ = 0;
   bool has_started_ = false, is_greeting_ = false, has_attended_ = false, is_present_ = false;
   net::Watcher retry_{[this] { connect(); }};

@@ -6,6 +6,7 @@
 
 #include "base/digest.h"
 #include "base/log.h"
+#include "fleet/key_folder.h"
 
 namespace brine::master {
 namespace {
@@ -32,6 +33,13 @@ Cluster::Cluster(const Dict& options, const net::Key& key, Handlers handlers)
       public_key_(key.public_pem()),
       secret_(secret_from(key)),
       handlers_(std::move(handlers)) {
+  // Or the fleet would be locked out, and its ids free for anyone to claim.
+  Dict single = options;
+  single.erase(kSharedStore);
+  if (!is_true("SELECT 1 FROM master_key", {}) && !fleet::KeyFolder(single).ids(fleet::kAccepted).empty()) {
+    fail(Fault::Config, "The '{}' is new, and this master has accepted keys. First run: brine-run manage.share_store",
+         kSharedStore);
+  }
   join();
   clock_.every(kTickSeconds);
 }

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgpack
 import pytest
 from conftest import CHECKOUT, wait_for
+from salt_wire import StockMinion
 
 from fleet import RawMinion
 
@@ -136,6 +137,27 @@ def test_keys_are_shared(fleet, database):
     wait_for(lambda: [event["act"] for event in events.tagged("salt/key")] == ["accept", "reject"])
 
 
+def test_a_stock_minion_is_served_until_any_master_has_seen_it_on_tls(fleet, database):
+    _, fleet.master = start_masters(fleet, 2)
+    with contextlib.closing(StockMinion(fleet, "web", None)) as old:
+        old.attend()
+        fleet.wait_until_present(new := add_minion(fleet, "web", 1))
+        fleet.send("web", "test.ping")
+        assert old.next_job()["fun"] == "test.ping"
+    (new.pki / "minion.pem").write_bytes(old.key.path.read_bytes())
+    new.start()
+    wait_for(lambda: database.sql("SELECT minion FROM brine.channels") == "web")
+    fleet.wait_until_present(new)
+
+    def sign_in():
+        with contextlib.closing(StockMinion(fleet, "web", old.key.path)) as again:
+            return again.sign_in()
+
+    assert sign_in() == {"ret": True}
+    wait_for(lambda: fleet.runner("manage.allow_salt") == {"web": True})
+    assert "session" in sign_in()
+
+
 def test_a_reactor_and_a_schedule_fire_once(fleet, database):
     note = f"note: {{runner.salt.cmd: [args: [fun: cmd.shell, cmd: 'echo {{{{ tag }}}} >> {fleet.out}/reactions']]}}"
     reactor = [{tag: [str(fleet.write("react.sls", note))]} for tag in ("salt/minion/*/start", "salt/key", "news")]
@@ -241,6 +263,8 @@ def test_one_command_moves_a_store(fleet, database):
     master.configure(shared_store=ADDRESS, auto_accept=False)
     assert "Stop the master first" in str(master.run("brine-run", "manage.share_store"))
     master.kill()
+    assert master.start().process.wait(10) != 0
+    assert "First run: brine-run manage.share_store" in master.log()
     assert fleet.runner("manage.share_store")["keys"] == 1
     assert "Nothing was copied" in str(master.run("brine-run", "manage.share_store"))
     master.start()
