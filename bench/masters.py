@@ -96,9 +96,8 @@ def compare(programs: Programs) -> None:
         )
         size = database.number("SELECT pg_total_relation_size('brine.returns')")
         print_row("Disk for the return of a ping", f"{size / pings / MINIONS:.0f} bytes")
-        size = database.number(
-            "SELECT sum(pg_total_relation_size('brine.' || name)) FROM unnest('{keys,minions,pillars,seats}'::text[]) name"
-        )
+        tables = ("keys", "minions", "pillars", "seats")
+        size = sum(database.number(f"SELECT pg_total_relation_size('brine.{table}')") for table in tables)
         print_row("Disk for a minion's key, grains and pillar", f"{size / MINIONS / 1024:.0f} KB")
         print_row("Memory of each master", f"{max(master.megabytes() for master in masters):.0f} MB")
         print_row("A ping to all", duration(seconds_of([*send, "*", "test.ping"])))
