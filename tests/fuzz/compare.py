@@ -12,8 +12,8 @@ from pathlib import Path
 import grammars
 
 GRAMMARS = {"jinja": grammars.JINJA, "yaml": grammars.YAML}
-# Words from the errors that docs/templates.md and docs/differences.md list as intended.
-ONLY_BRINE_REFUSES = ["the value is not a valid !!"]
+# Words from the errors that templates.md, differences.md and limits.md in docs/ list as intended.
+ONLY_BRINE_REFUSES = ["the value is not a valid !!", "64-bit integers"]
 ONLY_SALT_REFUSES = [
     "changed size during iteration",
     "Cannot specify ','",
