@@ -98,7 +98,7 @@ void JobBoard::take_mail(int64_t sender, const net::Message& mail) {
     add_to_gathering(job_id, run.second, mail.body);
   }
   if (mail.is("gone")) {
-    // It may have come back, on another master, before this one noticed.
+    // Only the master that last had it can tell.
     const auto found = elsewhere_.find(run);
     if (found == elsewhere_.end() || found->second != sender) return;
     elsewhere_.erase(found);
@@ -224,7 +224,10 @@ void JobBoard::note_lost(Peer& minion, const std::string& job_id) {
 }
 
 void JobBoard::note_gone(const Peer& minion) {
-  for (const std::string& job_id : minion.jobs) spread(job_id, news("gone", job_id, minion.caller.name));
+  for (const std::string& job_id : minion.jobs) {
+    // It may have come back, on another master, before this one noticed.
+    if (!elsewhere_.contains({job_id, minion.caller.name})) spread(job_id, news("gone", job_id, minion.caller.name));
+  }
 }
 
 void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Message& message) {

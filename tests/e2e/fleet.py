@@ -233,14 +233,14 @@ class RawPeer:
 
 
 class RawMinion(RawPeer):
-    def __init__(self, fleet, name, key=None):
+    def __init__(self, fleet, name, key=None, port=4506):
         self.key = key or fleet.spare_keys.pop()
         certificate = fleet.root / "raw.crt"
         subprocess.run(["openssl", "req", "-x509", "-key", self.key, "-subj", "/CN=x", "-out", certificate], check=True)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         context.load_cert_chain(certificate, self.key)
-        super().__init__(context.wrap_socket(socket.create_connection(("127.0.0.1", 4506), timeout=20)))
+        super().__init__(context.wrap_socket(socket.create_connection(("127.0.0.1", port), timeout=20)))
         if name is not None:
             self.send(None, os.fsencode(name))
             self.verdict = (self.receive() or [{}])[0].get("op")

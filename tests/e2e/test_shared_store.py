@@ -206,6 +206,25 @@ def test_a_command_does_not_wait_for_ever_on_a_dead_master(fleet, database):
     assert fleet.runner("manage.present") == []
 
 
+def test_a_job_goes_on_when_its_minion_has_moved_before_its_old_master_notices(fleet, database):
+    start_masters(fleet, 2)
+    before = RawMinion(fleet, "a")
+    before.send({"op": "attend", "heartbeat": 10.0, "jobs": []})
+    wait_for(lambda: fleet.runner("manage.present") == ["a"])
+    command = fleet.in_background("--out=json", "-t", "1", "a", "test.ping")
+    job = before.receive()[0]["job"]["jid"]
+    before.send({"op": "started", "jid": job})
+    before.ask("environments")
+    after = RawMinion(fleet, "a", before.key, port=port_of(1))
+    after.send({"op": "attend", "heartbeat": 10.0, "jobs": [job]})
+    wait_for(lambda: database.sql("SELECT count(*) FROM brine.seats") == "2")
+    time.sleep(0.2)
+    before.socket.shutdown(socket.SHUT_RDWR)
+    time.sleep(1.3)
+    after.send({"op": "return", "jid": job, "fun": "test.ping", "retcode": 0, "out": "nested"}, msgpack.packb(True))
+    assert json.loads(command.communicate(timeout=10)[0]) == {"a": True}
+
+
 def test_masters_outlive_a_crash_of_postgresql(fleet, database):
     first, _ = start_masters(fleet, 2)
     fleet.join(add_minion(fleet, "a", 1))
