@@ -133,7 +133,7 @@ std::optional<Value> AbsentHost::answer(Context& context, Plugin kind, std::stri
     case Plugin::Renderer: return function == "gpg.render" ? std::optional(args.positional.at(0)) : std::nullopt;
     case Plugin::Pillar:
       if (function == "gpg.ext_pillar") return Dict();
-      if (is_built_in && matches_any("file_tree.* stack.* nodegroups.*", function)) return std::nullopt;
+      if (is_built_in && matches_any("file_tree.* stack.* nodegroups.* git.*", function)) return std::nullopt;
       return guess(kind, function, args);
     case Plugin::Top: return guess(kind, function, args);
     case Plugin::Sdb: return guess(kind, function, {List(1, args.positional.at(0))});

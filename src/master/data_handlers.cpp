@@ -29,22 +29,10 @@ void take_grains(Services& services, const Request& request) {
   if (!request.head.get("is_repeat").truthy()) services.store->set_grains(request.caller().name, net::pack(grains));
 }
 
-// An environment's name becomes part of paths, of templates and perhaps of commands on the master.
-Value environment(const Request& request, std::string_view field) {
-  if (!request.head.get(field).truthy()) return {};
-  const std::string name = request.text(field);
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) || c >= 0x80 || contains("._-/+@", std::string(1, c));
-  };
-  if (!std::ranges::all_of(name, is_plain) || confined(name) != name || name.starts_with('-'))
-    fail(Fault::Command, "{} cannot be the name of an environment", repr(name));
-  return name;
-}
-
 Workers::Task task_for(Services& services, const Request& request) {
   const Dict head{{"op", request.text("op")},
-                  {"saltenv", environment(request, "saltenv")},
-                  {"pillarenv", environment(request, "pillarenv")}};
+                  {"saltenv", request.head.get("saltenv")},
+                  {"pillarenv", request.head.get("pillarenv")}};
   take_grains(services, request);
   return {request.caller().name, {head, request.body}, request.reply};
 }

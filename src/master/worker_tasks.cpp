@@ -2,6 +2,7 @@
 // chores.
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/log.h"
@@ -18,6 +19,7 @@
 #include "pillar/secrets.h"
 #include "python/interpreter.h"
 #include "roots/git/fetch.h"
+#include "roots/local_roots.h"
 #include "sls/top.h"
 #include "value/order.h"
 
@@ -79,6 +81,18 @@ net::Message fetch_remotes(const Dict& options, const Dict& round) {
   return fleet::answer_with(git::update_event(git::fetch(remotes)));
 }
 
+// An environment's name becomes part of paths, of templates and perhaps of commands on the master.
+Value environment(const net::Message& request, std::string_view field) {
+  if (!request.head.get(field).truthy()) return {};
+  const std::string name = request.text(field);
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) || c >= 0x80 || contains("._-/+@", std::string(1, c));
+  };
+  if (!std::ranges::all_of(name, is_plain) || confined(name) != name || name.starts_with('-'))
+    fail(Fault::Command, "{} cannot be the name of an environment", repr(name));
+  return name;
+}
+
 net::Message perform(Dict options, const std::string& minion, const net::Message& request) {
   if (request.is("fetch")) return fetch_remotes(options, request.head);
   Value given = Dict();
@@ -86,8 +100,9 @@ net::Message perform(Dict options, const std::string& minion, const net::Message
     std::ignore = nice(10);  // When a whole fleet comes back at once, its handshakes go first.
     given = net::unpack(request.body);
     given.as_dict().at("grains").as_dict().set("id", minion);
-    options.update({{"id", minion}, {"saltenv", request.head.get("saltenv")}});
-    if (request.head.get("pillarenv").truthy()) options.set("pillarenv", request.head.at("pillarenv"));
+    options.update({{"id", minion}, {"saltenv", environment(request, "saltenv")}});
+    if (const Value pillarenv = environment(request, "pillarenv"); pillarenv.truthy())
+      options.set("pillarenv", pillarenv);
   }
   // Never freed, as the process ends with it.
   static Job& job = *new Job(std::move(options), nullptr, given.as_dict().get("grains"));

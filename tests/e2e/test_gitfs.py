@@ -419,3 +419,12 @@ def test_brine_ssh_fetches_for_itself(site, repo):
         subprocess.run([CHECKOUT / "build/bin/brine-ssh", "-c", site.root / "etc", "*", "test.ping"], check=False)
         envs = json.loads(subprocess.check_output(listing))
     assert envs == ["base", "dev"]
+
+
+def test_brine_check_reads_git_pillar(site, repo):
+    repo.commit(pillar_files(port=80))
+    site.write("etc/master", yaml.safe_dump(site.config | {"ext_pillar": [{"git": [f"master {repo.url}"]}]}))
+    site.write("salt/top.sls", "base: {'*': [app]}")
+    site.write("salt/app.sls", "port-{{ pillar.port }}: test.nop")
+    command = [CHECKOUT / "build/bin/brine-check", "-c", site.root / "etc", "-g", site.write("grains.yaml", "a: {}")]
+    assert json.loads(subprocess.check_output([*command, "--format=json"]))["findings"] == []

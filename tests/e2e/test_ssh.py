@@ -148,6 +148,7 @@ def test_each_target_has_its_own_pillar(master, site):
         "db": {"db_password": "only-for-db"},
     }
     assert "only-for-db" not in master.run("db", "pillar.items").stdout
+    assert "cannot be the name of an environment" in master.run("web", "pillar.items", "pillarenv=a;b").stdout
     assert master.call("web", "cp.get_file_str", "salt://../pillar/db.sls")["web"] is False
 
 
