@@ -80,6 +80,8 @@ def keys(tmp_path_factory):
         server.terminate()
     Path("/etc/sudoers.d/admin").unlink()
     for user in ("admin", "guest", "jailed"):
+        # A connection that was kept would outlast the user, and pass for the next one that gets this id.
+        subprocess.run(["pkill", "--signal=KILL", "--uid", user], check=False)
         subprocess.run(["userdel", "--force", "--remove", user], capture_output=True, check=True)
 
 
