@@ -33,7 +33,7 @@ class StockLink : public net::Link {
                     std::bind_front(&StockLink::take_job, this), [this](const std::string& why) { end(why); });
     } else if (message.is("return")) {
       std::erase(running_, Value(Dict{{"jid", message.head.at("jid")}}));
-      enqueue(return_of(message.head.at("jid"), message.body), {{{"op", "stored"}}});
+      enqueue(return_of(message.head.at("jid"), message.body), {{{"op", "stored"}, {"jid", message.head.at("jid")}}});
     } else if (message.head.contains("ref")) {
       enqueue(translate(message), {{{"op", "answer"}, {"ref", message.head.at("ref")}}});
     }
