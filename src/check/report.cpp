@@ -1,9 +1,12 @@
 #include "check/report.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <span>
 
 #include "check/findings.h"
+#include "codec/msgpack.h"
 #include "engine/workers.h"
 #include "value/order.h"
 
@@ -79,12 +82,17 @@ std::string name_some(const Value& minions, size_t most) {
   return fmt::format("{} and {} more", join(std::span(names).first(most), ", "), names.size() - most);
 }
 
-Report survey_fleet(const Site& site, const Dict& fleet, const std::optional<std::string>& revision, size_t jobs) {
+Report survey_fleet(const Site& site, Dict fleet, const std::optional<std::string>& revision, size_t jobs) {
   std::optional<Revision> old;
   if (revision) old.emplace(site, *revision);
   const List minions = sorted_by_key(fleet).keys();
   Report report{.minion_count = minions.size(), .revision = revision};
   Groups findings, differences;
+  // A fork takes time for each page that is held, so a whole fleet's grains would make the check quadratic.
+  List packed;
+  for (const Value& minion : minions) packed.push_back(Value::bytes(msgpack::dump(fleet.at(minion))));
+  fleet.clear();
+  malloc_trim(0);
 
   // Taken in order, so that the report does not depend on which process ends first.
   std::map<size_t, Dict> ended;
@@ -93,7 +101,7 @@ Report survey_fleet(const Site& site, const Dict& fleet, const std::optional<std
     for (; started < minions.size() && workers.running() < jobs; ++started) {
       workers.start(started, [&] {
         const std::string minion = str(minions[started]);
-        const Value& grains = fleet.at(minions[started]);
+        const Value grains = msgpack::load(packed[started].as_str());
         const Survey now = survey(site, minion, grains, old.has_value());
         return Dict{{"findings", now.findings},
                     {"states", now.state_count},

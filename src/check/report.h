@@ -17,7 +17,7 @@ struct Report {
 };
 
 // `fleet` has the grains of each minion by its id. Each minion gets a process, and `jobs` of them run at a time.
-Report survey_fleet(const Site& site, const Dict& fleet, const std::optional<std::string>& revision, size_t jobs);
+Report survey_fleet(const Site& site, Dict fleet, const std::optional<std::string>& revision, size_t jobs);
 
 // "web1, web2, web3 and 40 more"
 std::string name_some(const Value& minions, size_t most);

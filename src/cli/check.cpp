@@ -117,13 +117,13 @@ int run(const Invocation& call) {
   const host::TemporaryFolder scratch;
   const check::Site site = read_site(call, scratch.path());
   masks_secrets() = site.minion_options.get("mask_secrets").truthy() && !call.has("unmask");
-  const Dict fleet = call.has("grains")
-                         ? read_fleet(to_strings(call.settings.at("grains")))
-                         : Dict{{site.minion_options.at("id"), deep_copy(Job(site.minion_options).context().grains)}};
+  Dict fleet = call.has("grains")
+                   ? read_fleet(to_strings(call.settings.at("grains")))
+                   : Dict{{site.minion_options.at("id"), deep_copy(Job(site.minion_options).context().grains)}};
   const auto jobs =
       static_cast<size_t>(std::clamp(call.number("jobs", std::thread::hardware_concurrency()), 1.0, 512.0));
   const auto revision = call.has("against") ? std::optional(str(call.settings.at("against"))) : std::nullopt;
-  check::Report report = check::survey_fleet(site, fleet, revision, jobs);
+  check::Report report = check::survey_fleet(site, std::move(fleet), revision, jobs);
   const List of_config = config_findings(site);
   report.findings.insert(report.findings.begin(), of_config.begin(), of_config.end());
 
