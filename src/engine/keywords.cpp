@@ -68,7 +68,7 @@ std::optional<std::string_view> intended_key(std::string_view key, const Dict& l
   return std::nullopt;
 }
 
-// Many working trees have `requires`, which does no harm while the states are in that order anyway.
+// A misspelt `require` does no harm while the states are in that order anyway.
 bool runs_after_all(Graph& graph, size_t node, const Value& references) {
   const auto later = std::ranges::next(std::ranges::find(graph.order(), node), 1, graph.order().end());
   return std::ranges::none_of(listify(references), [&](const Value& reference) {
@@ -167,7 +167,9 @@ void check_stray_keys(Context& context, Graph& graph, Problems& problems) {
       const std::string fault =
           fmt::format("'{}' is not an argument of {} in state '{}'", name, chunk.function(), chunk.low().get("__id__"));
       Trace place = graph.origins().locate(chunk.low(), {name});
-      if (reads_any || (meant == "require" && runs_after_all(graph, &chunk - graph.chunks().data(), value))) {
+      // Many working trees have `requires`, often with references that could not be met, and get by in Salt's order.
+      if (reads_any || (meant == "require" &&
+                        (name == "requires" || runs_after_all(graph, &chunk - graph.chunks().data(), value)))) {
         log::warning("{}", Diagnostic(fmt::format("{}. Did you mean '{}'?", fault, *meant), std::move(place)).str());
       } else if (meant) {
         problems.add(fmt::format("{}. Did you mean '{}'?", fault, *meant), std::move(place));

@@ -100,10 +100,16 @@ def test_a_near_miss_beside_a_template_is_a_fault_unless_the_template_reads_it(s
 
 
 def test_a_misspelt_require_stops_the_run_only_if_the_order_is_wrong_without_it(site):
-    first, second = "first: test.nop\n", "second: {file.exists: [name: /, requires: [test: first]]}\n"
+    first, second = "first: test.nop\n", "second: {file.exists: [name: /, requier: [test: first]]}\n"
     assert list(site.apply(first + second)) == ["first", "second"]
     assert "Did you mean 'require'?" in site.run("state.apply", "main").stderr
     assert "Did you mean 'require'?" in site.apply(second + first)[0]
+
+
+def test_requires_is_warned_of_and_leaves_the_order_as_in_salt(site):
+    sls = "second: {file.exists: [name: /, requires: [test: first, pkg.absent]]}\nfirst: test.nop"
+    assert list(site.apply(sls)) == ["second", "first"]
+    assert "Did you mean 'require'?" in site.run("state.apply", "main").stderr
 
 
 def test_a_state_that_takes_any_key_is_still_warned_of_a_misspelt_requisite(site):
