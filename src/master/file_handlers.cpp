@@ -1,18 +1,42 @@
 // The file server, and files that minions push.
 #include <fcntl.h>
 
+#include <algorithm>
+
 #include "base/digest.h"
 #include "fleet/file_requests.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "master/services.h"
+#include "value/order.h"
 
 namespace brine::master {
 namespace {
 
+bool runs_states(const Value& job) {
+  return job.is_dict() && std::ranges::any_of(listify(job.as_dict().get("fun")), [](const Value& function) {
+           return str(function).starts_with("state.");
+         });
+}
+
+// A stock minion's requests name no job. It runs one state job at a time, so they count as that one's. Of several it is
+// the newest, as the others may have died unnoticed.
+std::string revision_for_stock(Services& services, const std::string& minion) {
+  std::string latest = services.files.revision();
+  const std::shared_ptr<Peer> peer = services.roster.attending(minion);
+  if (!peer || latest.empty()) return latest;
+  std::erase_if(peer->revisions, [&](const auto& entry) { return !peer->jobs.contains(entry.first); });
+  for (auto job_id = peer->jobs.rbegin(); job_id != peer->jobs.rend(); ++job_id) {
+    if (peer->revisions.contains(*job_id) || runs_states(services.store->job(*job_id)))
+      return peer->revisions.try_emplace(*job_id, latest).first->second;
+  }
+  return latest;
+}
+
 void answer(Services& services, const Request& request) {
-  const bool is_pinned = request.head.get("revision").truthy();
-  const std::string revision = is_pinned ? request.text("revision") : services.files.revision();
+  const std::string revision = request.head.get("revision").truthy() ? request.text("revision")
+                               : request.from->is_stock ? revision_for_stock(services, request.caller().name)
+                                                        : services.files.revision();
   const Value data = fleet::answer_file_request(services.files.files_at(revision), request);
   request.reply(
       revision.empty() || !request.head.contains("revision") ? data : Dict{{"revision", revision}, {"answer", data}});

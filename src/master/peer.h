@@ -1,6 +1,7 @@
 // Those who are connected to the master, and their requests.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "fleet/answers.h"
@@ -26,9 +27,10 @@ struct Peer {
   std::shared_ptr<net::Link> connection;
   bool is_stock = false;  // It is on Salt's channel.
   bool is_subscriber = false;
-  std::string version;                     // Brine's, if it has said.
-  std::set<std::string> jobs;              // Those that the minion has started, and not yet returned.
-  std::shared_ptr<Allowances> allowances;  // A minion's.
+  std::string version;                           // Brine's, if it has said.
+  std::set<std::string> jobs;                    // Those that the minion has started, and not yet returned.
+  std::map<std::string, std::string> revisions;  // Of gitfs, for a stock minion's state jobs.
+  std::shared_ptr<Allowances> allowances;        // A minion's.
 
   std::string program() const { return is_stock ? "Salt" : std::string(trim("Brine " + version)); }
   void send(const net::Message& message) { connection->send(message); }

@@ -388,3 +388,30 @@ def test_salts_minion_applies_states_from_git(fleet, salt):
     minion.salt = salt
     minion.call("state.apply", "app")
     assert (fleet.out / "file").read_text() == (repository / "app.sls").read_text()
+
+
+@pytest.mark.parametrize("salt", SALTS, ids=lambda folder: folder.parent.name)
+def test_a_state_job_on_salts_minion_reads_one_commit(fleet, salt):
+    def commit(text):
+        fleet.write("git/text", text)
+        for step in ("init -qb master", "add .", "-c user.name=a -c user.email=a@example.test commit -qm app"):
+            subprocess.run(["git", "-C", fleet.root / "git", *step.split()], check=True)
+
+    states = f"""
+        pause: {{cmd.run: [name: 'touch started; until [ -e gate ]; do sleep 0.1; done', cwd: {fleet.out}]}}
+        {fleet.out}/file: {{file.managed: [source: 'salt://text']}}
+    """
+    repository = fleet.write("git/app.sls", states).parent
+    commit("old")
+    fleet.start(ret_port=5506, publish_port=5505, fileserver_backend=["gitfs"], gitfs_remotes=[str(repository)])
+    minion = fleet.add_minion("a", master_port=5506, enable_fqdns_grains=False)
+    minion.salt = salt
+    fleet.join(minion)
+    with fleet.in_background("a", "state.apply", "app"):
+        wait_for((fleet.out / "started").exists, 60)
+        commit("new")
+        fleet.runner("fileserver.update")
+        (fleet.out / "gate").touch()
+    assert (fleet.out / "file").read_text() == "old"
+    fleet.brine("a", "state.apply", "app")
+    assert (fleet.out / "file").read_text() == "new"
