@@ -1,6 +1,7 @@
 #include "master/job_board.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "base/log.h"
 #include "engine/run_lock.h"
@@ -14,6 +15,7 @@ namespace {
 
 // Returns that arrive within this long share one flush of the disk.
 constexpr double kConfirmSeconds = 0.2;
+constexpr double kLeastJumpSeconds = 60;
 
 net::Message news(std::string_view what, const std::string& job_id, const std::string& minion) {
   return {{{"op", what}, {"jid", job_id}, {"id", minion}}};
@@ -238,6 +240,19 @@ void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Messa
   if (masked_size > message.body.size()) throw net::BrokenConnection("a return is shorter than it says");
   const StoredReturn returned{id, masked_size > 0 ? message.body.substr(0, masked_size) : message.body,
                               message.integer("retcode"), message.text("out")};
+  if (message.head.contains("is_unkept")) {
+    announce("nocache", message.head, returned);
+  } else {
+    keep_return(job_id, message, returned, masked_size);
+  }
+  minion->jobs.erase(job_id);
+  unconfirmed_.emplace_back(minion, job_id);
+  if (!confirmer_.is_timing()) confirmer_.after(kConfirmSeconds);
+}
+
+void JobBoard::keep_return(const std::string& job_id, const net::Message& message, const StoredReturn& returned,
+                           size_t masked_size) {
+  const std::string& id = returned.minion;
   StoredReturn kept = returned;
   if (!options_.at("job_cache").truthy())
     kept.packed = net::pack("The master keeps no returns, as its job_cache is off.");
@@ -249,13 +264,10 @@ void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Messa
                     message.head.get("secrets"));
   }
   if (is_new) {
-    announce(job_id, returned);
+    if (events_.has_subscribers()) announce(job_id, store_.job(job_id).as_dict(), returned);
     ++counts_.returns;
     counts_.failures += returned.retcode != 0;
   }
-  minion->jobs.erase(job_id);
-  unconfirmed_.emplace_back(minion, job_id);
-  if (!confirmer_.is_timing()) confirmer_.after(kConfirmSeconds);
 }
 
 // A job that this master did not send was run by hand on a minion, sent by another master, or pruned since. Nothing
@@ -291,19 +303,17 @@ void JobBoard::add_to_gathering(const std::string& job_id, const std::string& mi
   }
 }
 
-void JobBoard::announce(const std::string& job_id, const StoredReturn& returned) {
-  if (!events_.has_subscribers()) return;
-  const Value job = store_.job(job_id);
+void JobBoard::announce(const std::string& job_id, const Dict& job, const StoredReturn& returned) {
   Dict data{{"cmd", "_return"},
             {"id", returned.minion},
             {"jid", job_id},
-            {"fun", job.as_dict().get("fun")},
-            {"fun_args", job.as_dict().get("arg")},
+            {"fun", job.get("fun")},
+            {"fun_args", job.get("arg")},
             {"retcode", returned.retcode},
             {"success", returned.retcode == 0}};
   if (returned.outputter != "nested") data.set("out", returned.outputter);
   for (const std::string_view key : {"metadata", "schedule"}) {
-    if (job.as_dict().contains(key)) data.set(key, job.as_dict().at(key));
+    if (job.contains(key)) data.set(key, job.at(key));
   }
   events_.fire(fmt::format("salt/job/{}/ret/{}", job_id, returned.minion), std::move(data), *returned.packed);
 }
@@ -349,9 +359,15 @@ List JobBoard::runners() {
   return jobs;
 }
 
+double JobBoard::clock_lead() { return static_cast<double>(std::time(nullptr)) - net::now(); }
+
 void JobBoard::prune() {
+  const int64_t keep_seconds = options_.at("keep_jobs_seconds").as_int();
+  // After a jump forward, jobs look older than they are. None goes for its age until all from before it are due.
+  if (const double lead = clock_lead(); lead > std::exchange(clock_lead_, lead) + kLeastJumpSeconds)
+    ages_unknown_until_ = net::now() + static_cast<double>(keep_seconds);
   if (cluster_ && !cluster_->is_leader()) return;
-  store_.prune(options_.at("keep_jobs_seconds").as_int(), options_.at("job_store_max_bytes").as_int());
+  store_.prune(net::now() < ages_unknown_until_ ? 0 : keep_seconds, options_.at("job_store_max_bytes").as_int());
 }
 
 }  // namespace brine::master

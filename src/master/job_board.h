@@ -64,12 +64,16 @@ class JobBoard {
   // To the watchers on every master, and to those on this one.
   void spread(const std::string& job_id, const net::Message& news);
   void tell_watchers(const std::string& job_id, const net::Message& news);
+  void keep_return(const std::string& job_id, const net::Message& message, const StoredReturn& returned,
+                   size_t masked_size);
   bool adopt(const std::string& job_id, const std::string& minion, const Dict& claimed);
   Dict for_the_record(const Dict& job) const;
   void hand_to_callers(const std::string& job_id, const StoredReturn& returned, const Value& secrets);
   void add_to_gathering(const std::string& job_id, const std::string& minion, const std::string& packed);
-  void announce(const std::string& job_id, const StoredReturn& returned);
+  void announce(const std::string& job_id, const Dict& job, const StoredReturn& returned);
   void confirm();
+  // By how much the wall clock is ahead of the steady one.
+  static double clock_lead();
 
   const Dict& options_;
   FleetStore& store_;
@@ -77,6 +81,7 @@ class JobBoard {
   Roster& roster_;
   Events& events_;
   Counts counts_;
+  double clock_lead_ = clock_lead(), ages_unknown_until_ = 0;
   std::multimap<std::string, PeerRef> watchers_;
   std::map<std::pair<std::string, std::string>, int64_t> elsewhere_;  // The master, by watched job and minion.
   std::map<std::string, Gathering> gatherings_;

@@ -46,8 +46,8 @@ net::Message message_for(const Dict& job, const Result& result) {
     if (const Value* value = job.contains("is_own") ? message.head.at("echo").as_dict().find(key) : nullptr)
       message.head.set(key, *value);
   }
-  if (const Value wish = job.get("return_job", true); !wish.truthy() || wish == "nocache")
-    message.head.set("is_unwanted", true);
+  if (!job.get("return_job", true).truthy()) message.head.set("is_unwanted", true);
+  if (job.get("return_job") == "nocache") message.head.set("is_unkept", true);
   if (!result.is_unmask_asked || result.secrets.empty()) return message;
   message.head.update({{"masked_size", message.body.size()}, {"secrets", Value::list_of(result.secrets)}});
   message.body += net::pack(result.unmasked);

@@ -33,7 +33,7 @@ inline constexpr Param kScheduledJobParams[] = {
     {"returner=None", "One or more returners."},
     {"return_config=None", "The name of an alternative config for them."},
     {"return_kwargs=None", "Settings for them."},
-    {"return_job=None", "With False or `nocache`, the master does not get the return."},
+    {"return_job=None", "With False the master does not get the return, and with `nocache` it only fires its event."},
     {"metadata=None", "A mapping that goes with the return."},
     kPersist,
     kOffline};

@@ -54,15 +54,14 @@ void mask_return(net::Message& message, const Secrets& secrets, bool is_unmask_a
 void take_return(const Request& request) {
   const Fields& load = request.load;
   const std::string &id = request.member.id, given(load.bytes("jid"));
-  // Brine knows of no resources, and the return of one must not pass for its minion's. `nocache` asks not to be kept.
-  if (load.has("resource_id") || given == "nocache" || request.publisher.take_own_return(id, given, load))
-    return request.reply({});
+  // Brine knows of no resources, and the return of one must not pass for its minion's.
+  if (load.has("resource_id") || request.publisher.take_own_return(id, given, load)) return request.reply({});
   const Publisher::Delivery delivery = request.publisher.note_returned(id, given);
   const Value arguments = arguments_in(load);
   Secrets secrets;
   learn(secrets, request, arguments);
   net::Message message{{{"op", "return"},
-                        {"jid", given == "req" ? new_job_id(request.options) : given},
+                        {"jid", is_one_of(given, {"req", "nocache"}) ? new_job_id(request.options) : given},
                         {"fun", load.get("fun")},
                         {"arg", masked(secrets, arguments)},
                         {"retcode", retcode_in(load)},
@@ -71,6 +70,7 @@ void take_return(const Request& request) {
   for (const std::string_view key : {"schedule", "metadata"}) {
     if (load.get(key).truthy()) message.head.set(key, masked(secrets, load.get(key)));
   }
+  if (given == "nocache") message.head.set("is_unkept", true);
   mask_return(message, secrets, delivery.is_unmask_asked);
   (delivery.inlet ? *delivery.inlet : *request.member.inlet).tell(std::move(message));
   request.reply({});

@@ -20,7 +20,7 @@ constexpr size_t kMostWaitingJobs = 1000;
 MapWriter load_of_return(const net::Message& returned) {
   const int64_t retcode = returned.integer("retcode");
   MapWriter load({{"cmd", "_return"},
-                  {"jid", returned.text("jid")},
+                  {"jid", returned.head.contains("is_unkept") ? "nocache" : returned.text("jid")},
                   {"fun", returned.head.get("fun")},
                   {"retcode", retcode},
                   {"success", retcode == 0}});

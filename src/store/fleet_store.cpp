@@ -229,13 +229,14 @@ class PostgresFleetStore : public SqlFleetStore {
                 .empty();
   }
 
-  // Its files do not shrink, so this goes by the size of what the jobs and returns hold.
+  // Its files do not shrink, so this goes by the size of what the jobs and returns hold. `xmin` gives the order in
+  // which jobs came, whatever the masters' clocks said.
   void shrink_to(int64_t most_bytes) override {
     constexpr int64_t kBytesPerRow = 150;
-    rows(R"(WITH sizes AS (SELECT jid, stored, octet_length(job) + (
+    rows(R"(WITH sizes AS (SELECT jid, age(xmin) AS age, octet_length(job) + (
                              SELECT coalesce(sum(coalesce(pg_column_size(data), 0) + ?), 0) FROM returns
                              WHERE returns.jid = jobs.jid) AS size FROM jobs),
-                 totals AS (SELECT jid, sum(size) OVER (ORDER BY stored DESC, jid DESC) AS total FROM sizes)
+                 totals AS (SELECT jid, sum(size) OVER (ORDER BY age, jid DESC) AS total FROM sizes)
             DELETE FROM jobs WHERE jid IN (SELECT jid FROM totals WHERE total > ?))",
          {kBytesPerRow, most_bytes});
   }

@@ -271,6 +271,14 @@ def clock_jump(node, chance):
     yield
 
 
+def with_own_clock(node):
+    set_clock(node, 0)
+    [library] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
+    node.launcher += ["env", f"LD_PRELOAD={library}", f"FAKETIME_TIMESTAMP_FILE={node.root}/clock"]
+    node.launcher += ["FAKETIME_NO_CACHE=1", "DONT_FAKE_MONOTONIC=1", "NO_FAKE_STAT=1"]
+    return node
+
+
 def set_clock(node, offset):
     (node.root / "clock~").write_text(f"{offset:+.0f}\n")
     (node.root / "clock~").rename(node.root / "clock")
@@ -330,11 +338,7 @@ class Site:
 
     def equip(self, node):
         self.add_disk(node.root / "var/cache")
-        set_clock(node, 0)
-        [library] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
-        node.launcher += ["env", f"LD_PRELOAD={library}", f"FAKETIME_TIMESTAMP_FILE={node.root}/clock"]
-        node.launcher += ["FAKETIME_NO_CACHE=1", "DONT_FAKE_MONOTONIC=1", "NO_FAKE_STAT=1"]
-        return node
+        return with_own_clock(node)
 
     def victims(self):
         minions = list(self.minions.values())

@@ -4,10 +4,11 @@ import collections
 import math
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from faults import Site
+from faults import Site, set_clock, with_own_clock
 
 from fleet import Fleet
 
@@ -45,3 +46,12 @@ def test_nothing_is_lost_repeated_or_partial(tmp_path, spare_keys, store, usual_
     tally = sum((each.result() for each in series), collections.Counter())
     print(dict(sorted(tally.items())))
     assert tally["rounds"] == len(seeds)
+
+
+def test_jobs_outlast_a_jump_of_the_clock_past_their_age(fleet):
+    fleet.master = with_own_clock(fleet.add_master(keep_jobs_seconds=3600, loop_interval=1)).start()
+    fleet.join(fleet.add_minion("a"))
+    job = fleet.send("a", "test.ping")
+    set_clock(fleet.master, 365 * 86400)
+    time.sleep(2)
+    assert fleet.runner("jobs.lookup_jid", job) == {"a": True}

@@ -23,6 +23,16 @@ def state(minion, function, name, /, **arguments):
     return result
 
 
+def test_a_nocache_job_is_announced_and_not_stored(fleet):
+    fleet.start()
+    events = fleet.listen()
+    job = {"function": "test.echo", "args": ["hi"], "seconds": 0.1, "return_job": "nocache"}
+    fleet.join(fleet.add_minion("a", schedule={"greet": job}))
+    event = events.first("salt/job/nocache/ret/a")
+    assert (event["jid"], event["fun_args"], event["return"], event["schedule"]) == ("nocache", ["hi"], "hi", "greet")
+    assert fleet.runner("jobs.list_jobs") == {}
+
+
 def test_a_scheduled_job_returns_to_the_master(fleet):
     fleet.write("salt/_returners/note.py", f"def returner(ret): print(ret, file=open('{fleet.out}/note', 'w'))")
     fleet.start()

@@ -259,7 +259,9 @@ def test_a_return_that_was_confirmed_survives_a_crash(fleet, database):
 def test_the_oldest_jobs_make_way(fleet, database):
     start_masters(fleet, 1, job_store_max_bytes=1000, loop_interval=1)
     fleet.join(add_minion(fleet, "a", 0))
-    jobs = [fleet.send("a", "test.ping") for _ in range(10)]
+    jobs = [fleet.send("a", "test.ping")]
+    database.sql("UPDATE brine.jobs SET stored = stored + 3600")  # As if the clock had been set back since.
+    jobs += [fleet.send("a", "test.ping") for _ in range(9)]
     wait_for(lambda: jobs[0] not in fleet.runner("jobs.list_jobs"))
     assert jobs[-1] in fleet.runner("jobs.list_jobs")
 
