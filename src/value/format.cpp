@@ -263,6 +263,9 @@ Spec read_spec(std::string_view text, bool is_number) {
 std::string format_value(const Value& value, std::string_view specification) {
   if (specification.empty()) return str(value);
   const Spec spec = read_spec(specification, value.is_number());
+  const char type = spec.type || !value.is_str() ? spec.type : 's';
+  if (spec.grouping && type && !is_one_of(type, spec.grouping == '_' ? "deEfFgG%boxX" : "deEfFgG%"))
+    fail(Fault::Value, "Cannot specify '{}' with '{}'.", spec.grouping, type);
   if (value.is_str() && (!spec.type || spec.type == 's')) return format_text(value.as_str(), spec);
   if (value.is_number() && !value.is_float() && (!spec.type || is_one_of(spec.type, "bcdnoxX"))) {
     if (spec.precision >= 0) fail(Fault::Value, "Precision not allowed in integer format specifier");
