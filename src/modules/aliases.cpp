@@ -15,6 +15,12 @@ namespace {
 struct Entry {
   std::string text;
   std::string alias, target, comment;
+  bool is_continued = false;
+
+  // Salt evens out the spacing of every alias.
+  std::string tidied() const {
+    return target.empty() || is_continued ? text : fmt::format("{}: {}{}\n", alias, target, comment);
+  }
 };
 
 std::string path_of(Context& context) { return str(context.call("config.option", {"aliases.file"})); }
@@ -32,6 +38,7 @@ std::vector<Entry> read_entries(Context& context) {
     if (continues) entry.target = trim(fmt::format("{} {}", entry.target, parts->group(2)));
     if (parts && parts->groups[1])
       entry = {entry.text, std::string(parts->group(1)), std::string(parts->group(2)), std::string(parts->group(3))};
+    entry.is_continued = continues;
   }
   return entries;
 }
@@ -60,9 +67,10 @@ Value replace(Context& context, const Args& args, std::string target) {
   if (get(context, args) == target) return true;
   std::string text;
   const auto put = [&](std::string_view comment) {
-    if (!target.empty()) text += fmt::format("{}: {}{}\n", alias, std::exchange(target, ""), comment);
+    if (!target.empty()) text += Entry{"", alias, std::exchange(target, ""), std::string(comment)}.tidied();
   };
-  for (const Entry& entry : read_entries(context)) entry.alias == alias ? put(entry.comment) : void(text += entry.text);
+  for (const Entry& entry : read_entries(context))
+    entry.alias == alias ? put(entry.comment) : void(text += entry.tidied());
   put("");
   const std::string path = path_of(context);
   ++context.changes_made();
