@@ -10,6 +10,7 @@
 #include "engine/progress.h"
 #include "engine/run_lock.h"
 #include "fleet/job_format.h"
+#include "host/files.h"
 #include "host/path.h"
 #include "minion/job.h"
 #include "minion/process.h"
@@ -158,6 +159,14 @@ class Call {
   Printer printer_;
 };
 
+// Trees count on these folders, as Salt makes them when it starts. A user who may not can do without.
+void make_own_folders(const Dict& options) try {
+  host::make_directories(str(options.at("cachedir")), 0755);
+  host::make_directories(str(options.at("pki_dir")), 0700);
+} catch (const Error& error) {
+  log::debug("{}", error.message());
+}
+
 int run(const Invocation& invocation) {
   const bool only_describes = invocation.has("doc") || invocation.has("help") || invocation.has("grains_run");
   if (invocation.words.empty() && !only_describes) {
@@ -166,6 +175,7 @@ int run(const Invocation& invocation) {
   }
   Dict options = invocation.load_config(config_overrides(invocation));
   become_user(options);
+  if (options.at("verify_env").truthy() && !only_describes) make_own_folders(options);
   // Never freed: the process is about to end, and taking a large run apart costs as much as printing it.
   static Job& job = *new Job(options, only_describes ? nullptr : master_for(options));
   if (log::can_show_status())

@@ -101,6 +101,14 @@ def test_saltfile_and_standard_input(site):
     assert said == "local: two words\n"
 
 
+@pytest.mark.parametrize("verify_env", [True, False])
+def test_the_folders_that_salt_makes_are_there_for_states(site, verify_env):
+    site.configure(verify_env=verify_env)
+    pki = site.root / "etc/salt/pki/minion"
+    assert site.state("file.managed", f"{pki}/master_sign.pub", contents="key")["result"] is verify_env
+    assert not verify_env or pki.stat().st_mode & 0o777 == 0o700
+
+
 def test_output_file(site):
     for extra in ([], [], ["--out-file-append"]):
         assert site.run("test.ping", "--out=txt", "--out-file", site.out / "o", *extra).stdout == ""
