@@ -154,6 +154,18 @@ def test_each_target_has_its_own_pillar(master, site):
     assert master.call("web", "cp.get_file_str", "salt://../pillar/db.sls")["web"] is False
 
 
+def test_a_target_fetches_only_the_files_of_its_own_states(master, site):
+    site.write("salt/top.sls", "base: {web: [web], db: [db]}")
+    for name in ("web", "db"):
+        site.write(f"salt/{name}.sls", f"{site.out}/{name}: {{file.managed: [source: 'salt://private/{name}']}}")
+        site.write(f"salt/private/{name}", f"key of {name}")
+    (home := site.root / "target").mkdir()
+    master.roster(web={"thin_dir": str(home)})
+    master.call("web", "state.apply")
+    fetched = {path.name for path in home.rglob("base/**/*") if path.is_file()}
+    assert fetched == {"top.sls", "web.sls", "web"}
+
+
 def test_targets_run_side_by_side(master, site):
     master.roster(a={}, b={})
     site.write("salt/meet.sh", f"touch {site.out}/$$; while [ $(ls {site.out} | wc -l) -lt 2 ]; do sleep 0.02; done")
