@@ -7,15 +7,39 @@
 namespace brine {
 
 void ChunkIndex::build() {
-  by_name_.reserve(chunks_.size());
+  const auto add = [&](const Value& name, size_t chunk) {
+    const Value text = name.is_str() ? name : str(name);
+    by_name_.push_back({text.hash(), chunk, text});
+  };
   for (size_t i = 0; i < chunks_.size(); ++i) {
     const Dict& low = chunks_[i].low();
-    by_name_[str(low.get("__id__"))].push_back(i);
-    if (low.get("name") != low.get("__id__")) by_name_[str(low.get("name"))].push_back(i);
+    add(low.get("__id__"), i);
+    if (low.get("name") != low.get("__id__")) add(low.get("name"), i);
     by_sls_[str(low.get("__sls__"))].push_back(i);
     if (!follows_includes_) continue;
     for (const std::string& sls : to_strings(low.get("__sls_included_from__"))) by_sls_[sls].push_back(i);
   }
+  std::ranges::sort(by_name_, {}, &Named::hash);
+}
+
+// A name with brackets in it, such as "pkg[extra]", is no glob for itself.
+std::vector<size_t> ChunkIndex::named(const std::string& name) const {
+  const bool is_pattern = is_glob(name);
+  std::vector<size_t> found;
+  for (const Named& each : is_pattern ? std::ranges::subrange(by_name_)
+                                      : std::ranges::equal_range(by_name_, Value(name).hash(), {}, &Named::hash)) {
+    if (each.name == name || (is_pattern && glob_match(name, each.name.as_str()))) found.push_back(each.chunk);
+  }
+  return found;
+}
+
+std::vector<size_t> ChunkIndex::in_sls(const std::string& sls) const {
+  if (!is_glob(sls)) return in_sls_and_its_includes(sls);
+  std::vector<size_t> found;
+  for (const auto& [key, positions] : by_sls_) {
+    if (key == sls || glob_match(sls, key)) found.insert(found.end(), positions.begin(), positions.end());
+  }
+  return found;
 }
 
 void ChunkIndex::stop_following_includes() {
@@ -43,17 +67,7 @@ std::optional<std::vector<size_t>> ChunkIndex::find(std::string_view type, const
   if (by_name_.empty()) build();
   const bool is_sls = type == "sls";
   has_followed_includes_ |= is_sls && follows_includes_;
-  const Table& table = is_sls ? by_sls_ : by_name_;
-  std::vector<size_t> found;
-  // A name with brackets in it, such as "pkg[extra]", is no glob for itself.
-  if (const auto exact = table.find(name); exact != table.end()) found = exact->second;
-  if (is_glob(name)) {
-    for (const auto& [key, positions] : table) {
-      if (glob_match(name, key)) found.insert(found.end(), positions.begin(), positions.end());
-    }
-  } else if (is_sls && found.empty()) {
-    found = in_sls_and_its_includes(name);
-  }
+  std::vector<size_t> found = is_sls ? in_sls(name) : named(name);
   if (!is_sls && type != "id") std::erase_if(found, [&](size_t i) { return chunks_[i].module != type; });
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());

@@ -21,14 +21,20 @@ class ChunkIndex {
 
  private:
   using Table = std::unordered_map<std::string, std::vector<size_t>>;
+  struct Named {
+    size_t hash = 0, chunk = 0;
+    Value name;
+  };
 
   void build();
+  std::vector<size_t> named(const std::string& name) const;
+  std::vector<size_t> in_sls(const std::string& sls) const;
   std::vector<size_t> in_sls_and_its_includes(const std::string& sls) const;
 
   const std::vector<Chunk>& chunks_;
   const Dict& includes_;
-  Table by_name_;  // Both IDs and names.
-  Table by_sls_;   // A chunk is under its own SLS and under those through which it was first included.
+  std::vector<Named> by_name_;  // Both IDs and names, in the order of their hashes. A table would allocate for each.
+  Table by_sls_;                // A chunk is under its own SLS and under those through which it was first included.
   bool follows_includes_ = true;
   bool has_followed_includes_ = false;
 };

@@ -12,6 +12,10 @@ uint64_t bit_for(std::string_view key) {
   return uint64_t{1} << (key.empty() ? 0 : (key.size() * 11 + key.front() * 5 + key.back()) % 64);
 }
 
+// The bits of a slot that its position leaves free hold more of the hash, so that a collision fetches no key from
+// memory.
+uint32_t tag_of(size_t hash, size_t mask) { return hash & ~mask; }
+
 class WholeSupplier : public Dict::Supplier {
  public:
   explicit WholeSupplier(std::function<Dict()> compute) : compute_(std::move(compute)) {}
@@ -56,7 +60,8 @@ Dict Dict::deferred(std::function<Dict()> compute) { return Dict(std::make_share
   const size_t mask = index_.size() - 1;
   const size_t hash = key.value_ ? key.value_->hash() : std::hash<std::string_view>()(text);
   for (size_t slot = hash & mask; index_[slot] != 0; slot = (slot + 1) & mask) {
-    if (Entry& entry = entries_[index_[slot] - 1]; matches(entry)) return &entry;
+    if (tag_of(index_[slot], mask) != tag_of(hash, mask)) continue;
+    if (Entry& entry = entries_[(index_[slot] & mask) - 1]; matches(entry)) return &entry;
   }
   return nullptr;
 }
@@ -139,9 +144,10 @@ Dict::Entry& Dict::append(Value key, Value value) const {
 
 void Dict::index_entry(size_t position) const {
   const size_t mask = index_.size() - 1;
-  size_t slot = entries_[position].key.hash() & mask;
+  const size_t hash = entries_[position].key.hash();
+  size_t slot = hash & mask;
   while (index_[slot] != 0) slot = (slot + 1) & mask;
-  index_[slot] = position + 1;
+  index_[slot] = tag_of(hash, mask) | (position + 1);
 }
 
 void Dict::rebuild_index() const {
