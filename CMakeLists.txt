@@ -10,12 +10,12 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto SSL)
 find_package(RapidJSON REQUIRED)
-pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(crypt REQUIRED IMPORTED_TARGET libcrypt)
-find_library(msgpack_archive libmsgpackc.a REQUIRED)  # Static, as each shared library slows every start.
+find_library(msgpack_archive libmsgpackc.a REQUIRED)  # Static, as each shared library slows every start and fork.
 find_library(ev_archive libev.a REQUIRED)
+find_library(yaml_archive libyaml.a REQUIRED)
 pkg_check_modules(toml REQUIRED tomlplusplus)  # Used header-only, for the same reason.
 # Only the headers of these: the libraries are loaded on first use.
 pkg_check_modules(loaded REQUIRED libarchive libcurl libgit2 libmicrohttpd pam libpq libzstd sqlite3)
@@ -36,7 +36,7 @@ endfunction()
 
 brine_library(base fmt::fmt OpenSSL::Crypto PkgConfig::pcre2 PkgConfig::utf8proc)
 brine_library(value brine_base)
-brine_library(codec brine_value PkgConfig::yaml ${msgpack_archive})
+brine_library(codec brine_value ${yaml_archive} ${msgpack_archive})
 brine_library(host brine_value PkgConfig::crypt ${CMAKE_DL_LIBS})
 brine_library(func brine_value)
 brine_library(config brine_codec brine_host)
@@ -101,7 +101,7 @@ include(cmake/Agent.cmake)
 add_executable(fuzzer EXCLUDE_FROM_ALL tests/fuzz/parsers.cpp src/fleet/job_format.cpp src/net/message.cpp
                                        src/stock/fields.cpp src/stock/zmtp.cpp)
 # RapidJSON adds to a null pointer before it first allocates.
-set_source_files_properties(src/codec/json_load.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Fuzz>:-fno-sanitize=pointer-overflow>)
+set_source_files_properties(src/codec/json_load.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Fuzz,Address>:-fno-sanitize=pointer-overflow>)
 target_link_libraries(fuzzer PRIVATE brine_config brine_jinja brine_target -fsanitize=fuzzer)
 
 include(cmake/Packaging.cmake)

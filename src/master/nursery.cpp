@@ -1,6 +1,7 @@
 #include "master/nursery.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -21,6 +22,8 @@
 
 namespace brine::master {
 namespace {
+
+constexpr int kKeptHeapBytes = 8 << 20;
 
 // The request for a worker: one byte, and its socket.
 struct Order {
@@ -85,6 +88,9 @@ int run_nursery() {
   // A program that a worker runs must fail to ask for a password, and not wait for one.
   if (const host::Descriptor terminal(open("/dev/tty", O_RDWR | O_CLOEXEC)); terminal) ioctl(terminal.get(), TIOCNOTTY);
   python::package_folder();  // Found once, for all the workers.
+  // A worker is gone too soon to gain by giving memory back.
+  mallopt(M_TRIM_THRESHOLD, kKeptHeapBytes);
+  mallopt(M_MMAP_THRESHOLD, kKeptHeapBytes);
   const host::Descriptor control(dup(STDOUT_FILENO));
   dup2(STDERR_FILENO, STDOUT_FILENO);
   std::signal(SIGCHLD, [](int) {
@@ -95,7 +101,7 @@ int run_nursery() {
   });
   for (;;) {
     Order order;
-    if (recvmsg(control.get(), &order.message, 0) <= 0) return 0;  // The master has stopped.
+    if (TEMP_FAILURE_RETRY(recvmsg(control.get(), &order.message, 0)) <= 0) return 0;  // The master has stopped.
     const cmsghdr* header = CMSG_FIRSTHDR(&order.message);
     if (!header) continue;
     int number = -1;

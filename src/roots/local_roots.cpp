@@ -131,7 +131,7 @@ SourceRef LocalRoots::read(std::string_view saltenv, std::string_view path) {
   Known& known = sources_[fmt::format("{}:{}", saltenv, path)];
   const std::optional<host::FileVersion> version = host::version_of(info);
   if (version && known.version == version && known.source->path == location) return known.source;
-  SourceRef source = host::read_source(location, *confined(path));
+  SourceRef source = host::read_source(location, *confined(path), info.st_size);
   if (!known.source || known.source->path != location || known.source->text != source->text)
     known.source = std::move(source);
   known.version = version;

@@ -1,5 +1,7 @@
 #include <sqlite3.h>
 
+#include <map>
+
 #include "host/library.h"
 #include "store/sql.h"
 
@@ -22,6 +24,8 @@ struct Api {
   BRINE_LOADED(library, sqlite3_bind_blob64);
   BRINE_LOADED(library, sqlite3_column_count);
   BRINE_LOADED(library, sqlite3_column_name);
+  BRINE_LOADED(library, sqlite3_reset);
+  BRINE_LOADED(library, sqlite3_bind_null);
   BRINE_LOADED(library, sqlite3_column_type);
   BRINE_LOADED(library, sqlite3_column_int64);
   BRINE_LOADED(library, sqlite3_column_double);
@@ -42,9 +46,8 @@ class Sqlite : public Connection {
   }
 
   Table query(std::string_view text, const List& parameters) override {
-    sqlite3_stmt* prepared = nullptr;
-    check(api_.sqlite3_prepare_v2(database_.get(), text.data(), static_cast<int>(text.size()), &prepared, nullptr));
-    const std::unique_ptr<sqlite3_stmt, decltype(api_.sqlite3_finalize)> statement(prepared, api_.sqlite3_finalize);
+    sqlite3_stmt* prepared = prepare(text);
+    const Statement rewinder(prepared, api_.sqlite3_reset);
     for (int i = 0; i < api_.sqlite3_bind_parameter_count(prepared); ++i) {
       if (i >= std::ssize(parameters))
         fail(Fault::Command, "The statement has more placeholders than values: {}", text);
@@ -61,20 +64,34 @@ class Sqlite : public Connection {
   }
 
  private:
+  using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  // Parsing a statement takes longer than running most.
+  sqlite3_stmt* prepare(std::string_view text) {
+    constexpr size_t kMostKept = 100;
+    if (const auto known = statements_.find(text); known != statements_.end()) return known->second.get();
+    if (statements_.size() >= kMostKept) statements_.clear();
+    sqlite3_stmt* prepared = nullptr;
+    check(api_.sqlite3_prepare_v2(database_.get(), text.data(), static_cast<int>(text.size()), &prepared, nullptr));
+    statements_.emplace(text, Statement(prepared, api_.sqlite3_finalize));
+    return prepared;
+  }
+
   int check(int status) const {
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
     fail(Fault::Command, "{}: {}", path_, api_.sqlite3_errmsg(database_.get()));
   }
 
-  // A parameter that is left unbound is NULL.
   void bind(sqlite3_stmt* statement, int position, const Value& value) const {
-    if (value.is_float()) {
+    if (value.is_none()) {
+      check(api_.sqlite3_bind_null(statement, position));
+    } else if (value.is_float()) {
       check(api_.sqlite3_bind_double(statement, position, value.as_float()));
     } else if (value.is_number()) {
       check(api_.sqlite3_bind_int64(statement, position, value.as_int()));
     } else if (value.is_bytes()) {
       check(api_.sqlite3_bind_blob64(statement, position, value.as_str().data(), value.as_str().size(), SQLITE_STATIC));
-    } else if (!value.is_none()) {
+    } else {
       check(api_.sqlite3_bind_text64(statement, position, value.as_str().data(), value.as_str().size(), SQLITE_STATIC,
                                      SQLITE_UTF8));
     }
@@ -93,6 +110,7 @@ class Sqlite : public Connection {
   Api api_;
   std::string path_;
   std::unique_ptr<sqlite3, decltype(api_.sqlite3_close)> database_;
+  std::map<std::string, Statement, std::less<>> statements_;
 };
 
 }  // namespace
