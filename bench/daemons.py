@@ -64,6 +64,10 @@ class Daemon:
         time.sleep(0.3)
         return self.cpu_seconds() - before
 
+    def least_cpu_for(self, work: Callable[[], object]) -> float:
+        """A shared processor's speed comes and goes by a third, so this takes the best of five rounds."""
+        return min(self.cpu_for(work) for _ in range(5))
+
 
 @contextlib.contextmanager
 def running(programs: Programs, product: str, role: str, root: Path) -> Iterator[Daemon]:

@@ -80,11 +80,11 @@ def salts_requests(programs: Programs) -> Results:
         load.order(subscribers=1000, loads=[pillar, file] * 20)
 
         def cpu_each(loads: Sequence[object]) -> float:
-            return master.cpu_for(lambda: load.order(loads=loads)) / len(loads)
+            return master.least_cpu_for(lambda: load.order(loads=loads)) / len(loads)
 
         results = {
             PILLAR_CPU: cpu_each([pillar] * 50),
-            RETURN_CPU: cpu_each(returns),
+            RETURN_CPU: master.cpu_for(lambda: load.order(loads=returns)) / len(returns),
             FILE_CPU: cpu_each([file] * 500),
         }
         return results | {MEMORY: master.megabytes()}
@@ -99,7 +99,8 @@ def brines_requests(programs: Programs, channel: str) -> Results:
         load.order(do="connect", requests=[ASK_PILLAR])
 
         def cpu_each(requests: Sequence[object]) -> float:
-            return master.cpu_for(lambda: load.order(do="ask", count=1000, requests=requests)) / 1000 / len(requests)
+            cpu = master.least_cpu_for(lambda: load.order(do="ask", count=1000, requests=requests))
+            return cpu / 1000 / len(requests)
 
         results = {PILLAR_CPU: cpu_each([ASK_PILLAR])}
         load.order(do="serve", requests=[], hold=True, **{"return": True})
