@@ -1,9 +1,10 @@
 # Shortcuts around CMake. Each installs the Debian packages that it lacks.
 VENV := build/venv
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+WITH_CLANG := -G Ninja -DCMAKE_CXX_COMPILER=clang++-19
 CPP_FILES = $(shell git ls-files '*.cpp' '*.h')
 
-.PHONY: build demo test test-system test-faults test-interop fuzz lint format reference package install bench
+.PHONY: build demo test test-system test-faults test-interop test-sanitize fuzz lint format reference package install bench
 
 build:
 	tools/setup build
@@ -35,10 +36,23 @@ SALTS := build/salt build/salt6
 test-interop: build $(VENV)/ready $(addsuffix /ready,$(filter build/%,$(SALTS)))
 	$(AS_ROOT) env BRINE_SALTS="$(SALTS)" tests/isolate $(VENV)/bin/pytest -q tests/interop
 
+DAEMON_TESTS := $(addprefix tests/e2e/test_,$(addsuffix .py,api fleet_* reactor salt_channel schedule shared_store))
+SANITIZED_PYTEST := $(VENV)/bin/pytest -q -m "not slow and not unsanitized"
+test-sanitize: build $(VENV)/ready
+	tools/setup test
+	tools/setup fuzz
+	cmake -S . -B build/address $(WITH_CLANG) -DCMAKE_BUILD_TYPE=Address
+	cmake --build build/address --target brine unit-tests
+	$(AS_ROOT) tests/isolate tools/sanitize build/address build/address/unit-tests --gtest_brief=1
+	$(AS_ROOT) tests/isolate tools/sanitize build/address $(SANITIZED_PYTEST) tests/e2e
+	cmake -S . -B build/thread $(WITH_CLANG) -DCMAKE_BUILD_TYPE=Thread
+	cmake --build build/thread --target brine
+	$(AS_ROOT) tests/isolate tools/sanitize build/thread $(SANITIZED_PYTEST) $(DAEMON_TESTS) tests/e2e/test_file_tree.py
+
 fuzz: build build/salt/ready
 	python3 -B tests/fuzz/compare.py build/bin/brine-call build/salt/bin/salt-call
 	tools/setup fuzz
-	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Fuzz -DBRINE_TESTS=OFF
+	cmake -S . -B build/fuzz $(WITH_CLANG) -DCMAKE_BUILD_TYPE=Fuzz -DBRINE_TESTS=OFF
 	cmake --build build/fuzz --target fuzzer
 	$(AS_ROOT) tests/isolate tools/fuzz build/fuzz/fuzzer $(FUZZ)
 

@@ -4,12 +4,15 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug or Fuzz" FORCE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug, Fuzz, Address or Thread" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -D_FORTIFY_SOURCE=2")
 set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
 # For clang, which lacks one of GCC's warnings and finds a deprecation inside the standard library.
 set(CMAKE_CXX_FLAGS_FUZZ "-O1 -g1 -w -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
+# Optimizing these would take longer than it saves the tests.
+set(CMAKE_CXX_FLAGS_ADDRESS "-O0 -g1 -w -DBRINE_SANITIZED -fsanitize=address,undefined -fno-sanitize-recover=all")
+set(CMAKE_CXX_FLAGS_THREAD "-O0 -g1 -w -DBRINE_SANITIZED -fsanitize=thread")
 
 # Records leave trailing fields to their defaults, hence the one warning that is off.
 add_compile_options(-Wall -Wextra -Wshadow=local -Werror -Wno-missing-field-initializers)
@@ -19,7 +22,7 @@ add_compile_options(-D_GLIBCXX_ASSERTIONS -fstack-protector-strong -ffunction-se
 add_link_options(-static-libstdc++ -static-libgcc -Wl,--gc-sections,--as-needed,-z,relro,-z,now)
 # A call's memory is mostly the pages of the program that it touches, so those are kept few. tools/order-code lists the
 # functions that go side by side. One that is missing from the list, or is gone, costs only a page.
-add_link_options(-B/usr/lib/llvm-19/bin -fuse-ld=lld -Wl,-z,pack-relative-relocs,--icf=safe,--no-warn-symbol-ordering
+add_link_options(-B/usr/lib/llvm-19/bin -fuse-ld=lld -Wl,-z,pack-relative-relocs,--no-warn-symbol-ordering $<$<CONFIG:Release>:-Wl,--icf=safe>
                  -Wl,--symbol-ordering-file=${CMAKE_SOURCE_DIR}/cmake/code-order.txt)
 
 find_program(CCACHE ccache)

@@ -26,6 +26,12 @@
 namespace brine::host {
 namespace {
 
+#ifdef BRINE_SANITIZED
+constexpr int kSharedMemory = 0;  // A sanitizer's own state would be shared too.
+#else
+constexpr int kSharedMemory = CLONE_VM | CLONE_VFORK;
+#endif
+
 struct Pipe {
   Descriptor read_end, write_end;
 };
@@ -120,7 +126,7 @@ class Launcher {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     // Sharing memory saves copying page tables, but is not safe once the child belongs to another user.
-    const int sharing = identity_ ? 0 : CLONE_VM | CLONE_VFORK;
+    const int sharing = identity_ ? 0 : kSharedMemory;
     alignas(16) std::array<char, 32768> stack;
     const pid_t pid = clone(&Launcher::child_main, stack.data() + stack.size(), sharing | SIGCHLD, this);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);

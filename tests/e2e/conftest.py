@@ -24,6 +24,7 @@ BRINE_CALL = os.environ.get("BRINE_CALL", CHECKOUT / "build/bin/brine-call")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: needs a large package or a slow server; run by `make test-system`")
+    config.addinivalue_line("markers", "unsanitized: cannot run under a sanitizer, as when it caps memory")
     if not os.environ.get("BRINE_ISOLATED"):
         pytest.exit("these tests change users, packages and /etc: run them through tests/isolate", returncode=2)
     os.umask(0o022)

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from conftest import BRINE_CALL
 
+pytestmark = pytest.mark.unsanitized
+
 DOUBLED = "{% set n = namespace(l=['x' * 1000]) %}{% for _ in range(99) %}{% set n.l = [n.l, n.l] %}{% endfor %}"
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for i in range(1, 60))
 CASES = {
