@@ -1,7 +1,6 @@
 #include "master/nursery.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -14,6 +13,7 @@
 
 #include "base/log.h"
 #include "host/files.h"
+#include "host/heap.h"
 #include "host/socket.h"
 #include "minion/process.h"
 #include "net/message.h"
@@ -22,8 +22,6 @@
 
 namespace brine::master {
 namespace {
-
-constexpr int kKeptHeapBytes = 8 << 20;
 
 // The request for a worker: one byte, and its socket.
 struct Order {
@@ -88,9 +86,7 @@ int run_nursery() {
   // A program that a worker runs must fail to ask for a password, and not wait for one.
   if (const host::Descriptor terminal(open("/dev/tty", O_RDWR | O_CLOEXEC)); terminal) ioctl(terminal.get(), TIOCNOTTY);
   python::package_folder();  // Found once, for all the workers.
-  // A worker is gone too soon to gain by giving memory back.
-  mallopt(M_TRIM_THRESHOLD, kKeptHeapBytes);
-  mallopt(M_MMAP_THRESHOLD, kKeptHeapBytes);
+  host::keep_freed_memory();
   const host::Descriptor control(dup(STDOUT_FILENO));
   dup2(STDERR_FILENO, STDOUT_FILENO);
   std::signal(SIGCHLD, [](int) {

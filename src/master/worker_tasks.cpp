@@ -1,7 +1,6 @@
 // The inside of a worker: one minion's pillar, its external tops, a runner that it may call, or one of the master's
 // chores.
 #include <fcntl.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +11,7 @@
 #include "fleet/answers.h"
 #include "fleet/job_format.h"
 #include "host/files.h"
+#include "host/heap.h"
 #include "master/nursery.h"
 #include "minion/job.h"
 #include "minion/remote_job.h"
@@ -117,14 +117,6 @@ net::Message perform(Dict options, const std::string& minion, const net::Message
   return answer;
 }
 
-// Even a small pillar takes this much, and one system call is cheaper than a fault for each page.
-void warm_heap() {
-  constexpr size_t kBytes = 192 << 10;
-  const auto page = static_cast<size_t>(getpagesize());
-  const std::unique_ptr<void, void (*)(void*)> room(std::aligned_alloc(page, kBytes), std::free);
-  madvise(room.get(), kBytes, MADV_POPULATE_WRITE);
-}
-
 void serve(Dict options, net::Stream& master) {
   master.send({{{"pid", getpid()}}});
   const net::Message request = master.wait(INFINITY).value();
@@ -140,7 +132,8 @@ void serve(Dict options, net::Stream& master) {
 }  // namespace
 
 void work(Dict options, bool starts_python) {
-  warm_heap();
+  constexpr size_t kSmallPillarBytes = 192 << 10;
+  host::warm_heap(kSmallPillarBytes);
   try {
     // Out of the way of the site's code, and of the programs that it runs.
     net::Stream master(host::Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)));

@@ -9,6 +9,7 @@
 #include "codec/toml.h"
 #include "codec/yaml.h"
 #include "func/registry.h"
+#include "host/heap.h"
 #include "host/path.h"
 #include "jinja/jinja.h"
 #include "value/order.h"
@@ -104,6 +105,8 @@ class Pipeline {
       text_ = jinja::render(context_, {input, variables_, saltenv_, variables_.get("sls").truthy()});
       log::debug("Rendered data from file: {}:\n{}", source_->path, text_->text);
     } else if (stage == "yaml" || stage == "yamlex") {
+      constexpr size_t kHeapPerByte = 60;  // For the values, and the chunks and results that come of them.
+      host::expect_allocations(text().text.size() * kHeapPerByte);
       keep(yaml::load(text(), stage == "yaml" ? yaml::Mappings::Ordered : yaml::Mappings::Aggregating));
     } else if (stage == "toml") {
       keep(toml::load(text()));
