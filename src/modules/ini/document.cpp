@@ -17,6 +17,16 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 size_t indent_of(std::string_view line) { return line.size() - trim_left(line, " \t").size(); }
 
+// The name in "[name]", which a comment may follow.
+std::optional<std::string_view> heading_on(std::string_view line) {
+  if (!line.starts_with('[')) return std::nullopt;
+  for (size_t end = line.find(']', 2); end != line.npos; end = line.find(']', end + 1)) {
+    const std::string_view rest = trim(line.substr(end + 1));
+    if (rest.empty() || rest.starts_with('#') || rest.starts_with(';')) return line.substr(1, end - 1);
+  }
+  return std::nullopt;
+}
+
 // A value may go on over further lines only if they are indented, or they would be read as options.
 void check_continuation(const std::string& key, const std::string& value) {
   if (Regex(R"(\r|\n(?![ \t]+[^\s\[]))").search(value))
@@ -51,15 +61,16 @@ std::optional<std::pair<std::string_view, std::string_view>> Document::option_on
 }
 
 void Document::parse(std::string_view text) {
-  const Regex heading(R"(\[(.+?)\](?:\s*[#;].*)?)", 0, Regex::Subject::Bytes);
+  const auto raw_lines = split_lines(text, true);
+  lines_.reserve(raw_lines.size());
   Section section;
-  for (const std::string_view raw : split_lines(text, true)) {
+  for (const std::string_view raw : raw_lines) {
     const std::string_view body = trim(raw);
     Line line{std::string(raw), section};
     if (body.empty()) {
       line.kind = Line::Kind::Blank;
-    } else if (const auto match = heading.full_match(body)) {
-      line.section = section = match->group(1);
+    } else if (const auto heading = heading_on(body)) {
+      line.section = section = *heading;
       line.kind = Line::Kind::Heading;
     } else if (body.starts_with('#') || body.starts_with(';')) {
       line.kind = Line::Kind::Other;
