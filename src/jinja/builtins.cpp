@@ -4,7 +4,9 @@
 
 #include "base/error.h"
 #include "jinja/frame.h"
+#include "jinja/jinja.h"
 #include "jinja/session.h"
+#include "value/methods.h"
 
 namespace brine::jinja {
 namespace {
@@ -46,6 +48,11 @@ const Filter* find_test(std::string_view name) {
 const Filter* find_global(std::string_view name) {
   static const Index index{globals()};
   return index.find(name);
+}
+
+void build_tables() {
+  for (const auto find : {find_filter, find_test, find_global}) find("");
+  MethodFamily::named("");
 }
 
 const Filter& require_builtin(const Value& name, bool is_test) {

@@ -17,4 +17,7 @@ struct Request {
 // An error carries Salt's message ("Jinja variable 'x' is undefined"), the place, and the imports that led there.
 Rendered render(Context& context, const Request& request);
 
+// Makes the tables of filters, tests and methods now, so that forked processes need not each make their own.
+void build_tables();
+
 }  // namespace brine::jinja

@@ -18,6 +18,10 @@ constexpr size_t kMostMineEntries = 1000, kMostMineBytes = 16 << 20;
 void take_grains(Services& services, const Request& request) {
   if (request.body.size() > kMostGrainBytes)
     fail(Fault::Command, "The grains and pillar overrides may take at most {} bytes", kMostGrainBytes);
+  // Most requests bring what the last one did. Another master may have stored others since.
+  Roster::Entry* entry = services.cluster ? nullptr : services.roster.find(request.caller().name);
+  const size_t hash = std::hash<std::string>()(request.body);
+  if (entry && entry->hash_of_stored_grains == hash) return;
   Value grains;
   try {
     grains = net::unpack(request.body).as_dict().at("grains");
@@ -26,7 +30,9 @@ void take_grains(Services& services, const Request& request) {
     throw net::BrokenConnection("its grains are malformed");
   }
   // One that may be a replay must not bring back old ones.
-  if (!request.head.get("is_repeat").truthy()) services.store->set_grains(request.caller().name, net::pack(grains));
+  if (request.head.get("is_repeat").truthy()) return;
+  services.store->set_grains(request.caller().name, net::pack(grains));
+  if (entry) entry->hash_of_stored_grains = hash;
 }
 
 Workers::Task task_for(Services& services, const Request& request) {
@@ -135,7 +141,7 @@ void cached(Services& services, const Request& request) {
 void clear(Services& services, const Request& request) {
   for (const std::string& minion : services.roster.select(Target::in(request.head)).minions) {
     for (const std::string& kind : request.texts("kinds")) {
-      if (kind == "grains") services.store->set_grains(minion, std::nullopt);
+      if (kind == "grains") services.roster.forget_grains(minion);
       if (kind == "pillar") services.roster.forget_pillar(minion);
       if (kind == "mine") services.store->delete_mine(minion, optional_name(request));
     }

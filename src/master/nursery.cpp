@@ -15,6 +15,7 @@
 #include "host/files.h"
 #include "host/heap.h"
 #include "host/socket.h"
+#include "jinja/jinja.h"
 #include "minion/process.h"
 #include "net/message.h"
 #include "python/interpreter.h"
@@ -86,6 +87,7 @@ int run_nursery() {
   // A program that a worker runs must fail to ask for a password, and not wait for one.
   if (const host::Descriptor terminal(open("/dev/tty", O_RDWR | O_CLOEXEC)); terminal) ioctl(terminal.get(), TIOCNOTTY);
   python::package_folder();  // Found once, for all the workers.
+  jinja::build_tables();
   host::keep_freed_memory();
   const host::Descriptor control(dup(STDOUT_FILENO));
   dup2(STDERR_FILENO, STDOUT_FILENO);

@@ -210,6 +210,11 @@ void Roster::set_pillar(const std::string& id, const std::string& packed, const 
   entry.blackout = blackout;
 }
 
+void Roster::forget_grains(const std::string& id) {
+  store_.set_grains(id, std::nullopt);
+  if (Entry* entry = find(id)) entry->hash_of_stored_grains.reset();
+}
+
 void Roster::forget_pillar(const std::string& id) {
   cluster_ ? cluster_->forget_pillar(id) : entries_.at(id).pillar.reset();
 }

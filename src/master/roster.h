@@ -29,7 +29,8 @@ class Roster {
     std::string key;
     PeerRef attending;  // The connection over which it takes jobs.
     std::vector<PeerRef> connections;
-    std::optional<host::Compressed> pillar;  // As last compiled. Packed, and kept only in memory.
+    std::optional<host::Compressed> pillar;       // As last compiled. Packed, and kept only in memory.
+    std::optional<size_t> hash_of_stored_grains;  // Of the request that brought them.
     Value blackout;
     std::shared_ptr<Allowances> allowances = std::make_shared<Allowances>();
   };
@@ -75,6 +76,7 @@ class Roster {
   Dict pillar(const std::string& id);
   bool has_pillar(const std::string& id);
   void set_pillar(const std::string& id, const std::string& packed, const Value& blackout);
+  void forget_grains(const std::string& id);
   void forget_pillar(const std::string& id);
 
  private:

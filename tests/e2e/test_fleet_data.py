@@ -6,6 +6,8 @@ import time
 import pytest
 from conftest import wait_for
 
+from fleet import RawMinion
+
 MANAGED = "{out}/copy: {{file.managed: [source: 'salt://data', mode: keep]}}"
 
 
@@ -150,3 +152,13 @@ def test_a_peer_may_ask_whether_another_matches_but_not_guess_at_its_pillar(flee
     _, authority = fleet.start("web", "ca", peer_run={"ca": ["match.compound_matches"]})
     for target, answer in {"I@role:web and G@kernel:Linux": "web", "I@role:ca": False, "I@role:w*": False}.items():
         assert authority.call("publish.runner", "match.compound_matches", f"arg=['{target}', web]") == {"res": answer}
+
+
+def test_grains_that_were_cleared_are_stored_again_though_unchanged(fleet):
+    fleet.start()
+    raw = RawMinion(fleet, "raw")
+    for _ in range(2):
+        raw.ask("grains", {"grains": {"role": "web"}})
+        assert fleet.runner("cache.grains", "raw")["raw"]["role"] == "web"
+        fleet.runner("cache.clear_grains", "raw")
+        assert not fleet.runner("cache.grains", "raw").get("raw")
