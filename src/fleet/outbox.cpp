@@ -10,7 +10,7 @@
 namespace brine::fleet {
 namespace {
 
-constexpr std::string_view kBegun = ".job", kFinished = ".return";
+constexpr std::string_view kBegun = ".job", kFinished = ".return", kStaged = "~";
 
 std::string name_for(std::string_view job_id, std::string_view ending) { return fmt::format("{}{}", job_id, ending); }
 
@@ -41,12 +41,12 @@ std::optional<std::string> Outbox::locate(const std::string& name) const {
 // The file gets its name only once it is whole and locked.
 host::Descriptor Outbox::put_locked(const std::string& name, std::string_view bytes) const {
   for (const std::string* folder = folders_.begin();; ++folder) {
-    const std::string path = path::join(*folder, name), staged = path + '~';
+    const std::string path = path::join(*folder, name), staged = name_for(path, kStaged);
     try {
       host::make_directories(*folder, 0700);
       host::Descriptor file = host::open_file(staged, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-      host::write_fully(file, bytes, staged);
       host::check(flock(file.get(), LOCK_EX), staged);
+      host::write_fully(file, bytes, staged);
       host::check(rename(staged.c_str(), path.c_str()), path);
       return file;
     } catch (const Error&) {
@@ -111,7 +111,17 @@ void Outbox::sync() const {
 
 void Outbox::remove(const std::string& job_id) const {
   for (const std::string_view ending : {kBegun, kFinished}) {
-    if (const std::optional<std::string> path = locate(name_for(job_id, ending))) unlink(path->c_str());
+    const std::string name = name_for(job_id, ending);
+    for (const std::string& each : {name, name_for(name, kStaged)}) {
+      if (const std::optional<std::string> path = locate(each)) unlink(path->c_str());
+    }
+  }
+}
+
+void Outbox::remove_half_written() const {
+  for (const std::string& path : paths_ending(kStaged)) {
+    const host::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (file && flock(file.get(), LOCK_SH | LOCK_NB) == 0) unlink(path.c_str());
   }
 }
 

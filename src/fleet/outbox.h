@@ -29,6 +29,8 @@ class Outbox {
   // Makes the returns survive a power cut.
   void sync() const;
   void remove(const std::string& job_id) const;
+  // What a process left that was killed while it wrote.
+  void remove_half_written() const;
 
  private:
   Strings paths_ending(std::string_view ending) const;

@@ -57,6 +57,7 @@ class Daemon {
     }
     if (options.get("scheduler_before_connect").truthy()) routine_.start_schedule();
     child_ended_.on_signal(SIGCHLD);
+    outbox_.remove_half_written();
     if (options.get("mine_enabled").truthy())
       mine_timer_.every(std::max(60 * options.at("mine_interval").as_float(), 0.1));
     if (const double minutes = options.at("grains_refresh_every").as_float(); minutes > 0)
@@ -230,14 +231,14 @@ class Daemon {
 
   // Sends what the outbox has to send.
   void sweep() {
+    // No signal tells of the end of a job that an earlier daemon started. This comes first, as one may end meanwhile.
+    if (outbox_.running().size() > children_.size()) sweep_.after(kOrphanPollSeconds);
     for (const Value& job : outbox_.interrupted()) report_failure(job.as_dict(), kInterrupted);
     for (const std::string& job_id : outbox_.finished()) {
       if (!sync_.is_timing()) sync_.after(kSyncSeconds);
       if (std::ranges::none_of(sessions_, [&](const auto& entry) { return entry.second.unconfirmed.contains(job_id); }))
         send_return(job_id);
     }
-    // No signal tells of the end of a job that an earlier daemon started.
-    if (outbox_.running().size() > children_.size()) sweep_.after(kOrphanPollSeconds);
   }
 
   void send_return(const std::string& job_id) {

@@ -368,7 +368,9 @@ class Site:
         try:
             self.follow(steps)
             self.recover(seed)
-            wait_for(lambda: not [*self.fleet.root.glob("?/var/*/salt/minion/outbox/*")], PATIENCE)
+            with contextlib.suppress(AssertionError):
+                wait_for(lambda: not self.outboxes(), PATIENCE)
+            assert not self.outboxes(), f"{self.outboxes()} stayed"
             for job in jobs:
                 self.check(job, set(faults))
             assert max(self.runs().values()) == 1, "a job ran twice"
@@ -376,6 +378,9 @@ class Site:
             error.add_note("\n".join(story + [node.log()[-1500:] for node in self.fleet.nodes]))
             raise
         self.tally.update(["rounds", *(fault.__name__ for fault in faults)])
+
+    def outboxes(self):
+        return list(self.fleet.root.glob("?/var/*/salt/minion/outbox/*"))
 
     def follow(self, steps):
         start = time.monotonic()

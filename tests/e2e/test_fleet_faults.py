@@ -192,3 +192,15 @@ def test_a_guessed_id_outlasts_a_change_of_host_name(fleet):
 def test_an_option_that_a_daemon_lacks_is_refused(fleet):
     assert "'engines'" in fleet.add_master(engines=[{"thorium": {}}]).run("brine-master").stderr
     assert "'engines'" in fleet.add_minion("a", engines=[{"test": {}}]).run("brine-minion").stderr
+
+
+def test_what_a_killed_job_half_wrote_is_cleared_away(fleet):
+    fleet.start()
+    minion = fleet.add_minion("a")
+    outbox = minion.root / "var/cache/salt/minion/outbox"
+    outbox.mkdir(parents=True)
+    (outbox / f"{'2' * 20}.job~").touch()
+    fleet.join(minion)
+    fleet.brine("a", "cmd.run", f"cd {outbox}; touch $(ls *.job | cut -d. -f1).return~; kill -9 $PPID")
+    fleet.brine("a", "cmd.run", f"cd {outbox}; touch $(ls *.job | tail -1)~")
+    wait_for(lambda: not list(outbox.iterdir()))
