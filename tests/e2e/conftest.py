@@ -101,6 +101,7 @@ class Site:
         words = [*map(encode, args), *(f"{key}={encode(value)}" for key, value in kwargs.items())]
         done = self.run("--out=json", function, *words)
         assert done.stdout, done.stderr
+        print(done.stderr, end="")  # Shown if the test fails.
         return json.loads(done.stdout)["local"]
 
     def state(self, function, name, /, **arguments):

@@ -83,9 +83,12 @@ def test_sign_and_verify(site, keys):
 def test_a_key_with_a_passphrase(site):
     site.set_pillar({"gpg_passphrase": "open sesame"})
     where = {"gnupghome": Path(tempfile.mkdtemp())}
-    (where["gnupghome"] / "gpg-agent.conf").write_text("s2k-count 65536\n")
-    key = site.call("gpg.create_key", use_passphrase=True, **where)["fingerprint"]
-    secret = site.call("gpg.encrypt", recipients=key, text="hello", bare=True, **where)
+    # gpg will not use a new key once the clock has been set back, and now and then finds one in the extended format
+    # corrupt.
+    (where["gnupghome"] / "gpg.conf").write_text("faked-system-time 20240101T000000!\n")
+    (where["gnupghome"] / "gpg-agent.conf").write_text("s2k-count 65536\ndisable-extended-key-format\n")
+    assert (key := site.call("gpg.create_key", use_passphrase=True, **where)["fingerprint"])
+    assert (secret := site.call("gpg.encrypt", recipients=key, text="hello", bare=True, **where))
     assert site.call("gpg.decrypt", text=secret, **where)["res"] is False
     site.call("gpg.decrypt", text=secret, use_passphrase=True, output=site.out / "plain", **where)
     assert ((site.out / "plain").read_text(), (site.out / "plain").stat().st_mode & 0o777) == ("hello", 0o600)
