@@ -15,15 +15,13 @@ class AbsentHost final : public StandIn {
       : answers_(answers), minion_(std::move(minion)), findings_(findings) {}
   ~AbsentHost() override = default;
 
-  std::optional<Value> answer(Context& context, Plugin kind, std::string_view function, const CallArgs& args,
-                              bool is_built_in) override;
-  bool answers_filter(std::string_view name) const override;
+  Value answer(Context& context, const Call& call, const Run& run) override;
 
   bool is_compiling_pillar = false;
 
  private:
   std::optional<Value> recorded(std::string_view function, const CallArgs& args) const;
-  Value guess(Plugin kind, std::string_view function, const CallArgs& args);
+  Value guess(const Call& unanswered);
 
   const List& answers_;
   std::string minion_;

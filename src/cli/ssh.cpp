@@ -34,6 +34,7 @@ constexpr Option kOptions[] = {
     {"ssh_wipe", "-w --wipe", "", "Remove the agent and its cache from the targets afterwards."},
     {"rand_thin_dir", "-W --rand-thin-dir", "", "The same."},
     {"ssh_run_pre_flight", "--pre-flight", "", "Run the roster's `ssh_pre_flight` even where the agent has been."},
+    {"extra_filerefs", "--extra-filerefs", "URL,...", "Also let the targets have these files and folders."},
     {"print_metadata", "--metadata", "", "Show the job id and the status with each return."},
     kUnmaskOption,
     kDetailedExitOption,
@@ -57,7 +58,7 @@ constexpr Option kOptions[] = {
     {"ssh_keepalive_count_max", "--keepalive-count-max", "COUNT", "Give up after this many. Default: 3."},
 
     {"refresh_cache", "--refresh --refresh-cache", "", kNoEffect},
-    {"extra_filerefs", "--extra-filerefs", "URL,...", kNoEffect},
+
     {"regen_thin", "-t --regen-thin --thin", "", kNoEffect},
     {"min_extra_mods", "--min-extra-modules", "NAME,...", kNoEffect},
     {"thin_extra_mods", "--thin-extra-modules", "NAME,...", kLacking},

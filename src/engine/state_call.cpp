@@ -257,7 +257,7 @@ Strings faults_of(Context& context, const Dict& low) {
   if (!faults.empty()) return faults;
 
   const Registered<StateDef>* record = record_of(context, low);
-  if (!record || (!StandIn::active && record->unavailable(context))) {
+  if (!record || (!StandIn::is_machine_absent() && record->unavailable(context))) {
     const std::string function = function_of(low, "fun");
     const std::string reason = "Reason: " + context.registry.describe_missing(context, Plugin::State, function);
     if (sls.is_none()) faults.push_back(fmt::format("Specified state '{}' was not found", function));

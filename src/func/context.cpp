@@ -12,7 +12,7 @@ struct JobStatus {
 };
 
 bool is_usable(Context& context, const Registered<FunctionDef>* record) {
-  return record && (StandIn::active || !record->unavailable(context));
+  return record && (StandIn::is_machine_absent() || !record->unavailable(context));
 }
 
 }  // namespace
@@ -27,11 +27,11 @@ Value Context::call(std::string_view function, List positional, Dict keywords) {
 Value Context::call(Plugin kind, std::string_view function, CallArgs args) {
   const Registered<FunctionDef>* found = registry.function(*this, function, kind);
   if (!is_usable(*this, found)) fail(Fault::Key, "{}", registry.describe_missing(*this, kind, function));
-  if (StandIn::active) {
-    if (auto answer = StandIn::active->answer(*this, kind, function, args, !found->call_foreign)) return *answer;
-  }
-  if (found->call_foreign) return found->call_foreign(*this, std::move(args));
-  return found->def.run(*this, found->signature().bind(std::move(args)));
+  const auto run = [&] {
+    if (found->call_foreign) return found->call_foreign(*this, std::move(args));
+    return found->def.run(*this, found->signature().bind(std::move(args)));
+  };
+  return StandIn::active ? StandIn::active->answer(*this, {kind, function, args, !found->call_foreign}, run) : run();
 }
 
 bool Context::has_function(std::string_view function, Plugin kind) {

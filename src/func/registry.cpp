@@ -78,7 +78,7 @@ const Registered<StateDef>* Registry::state(Context& context, std::string_view n
 
 std::optional<std::string> Registry::obstacle(Context& context, Plugin kind, std::string_view name) const {
   const auto of = [&](const auto* record) {
-    if (record && StandIn::active) return std::optional<std::string>();
+    if (record && StandIn::is_machine_absent()) return std::optional<std::string>();
     return record ? record->unavailable(context) : extensions_ ? extensions_->fault_in(kind, module_of(name)) : "";
   };
   return kind == Plugin::State ? of(state(context, name)) : of(function(context, name, kind));

@@ -1,11 +1,13 @@
-// Stands in for the minion's machine, when a tree is compiled somewhere else.
+// Comes between a tree and the minion's machine, so that the tree can be compiled somewhere else.
 #pragma once
+
+#include <functional>
 
 #include "func/context.h"
 
 namespace brine {
 
-// While one lives, every function counts as available, and it is offered each call first.
+// While one lives, each call goes through it.
 class StandIn {
  public:
   struct Caller {
@@ -13,20 +15,46 @@ class StandIn {
     const Source* rendered = nullptr;  // The file whose render led there.
   };
 
+  struct Call {
+    // Whether it goes by its arguments, the grains, the pillar, the config and the tree alone.
+    bool needs_no_machine() const;
+    // What it would give on a machine that has just been installed, and is alone.
+    Value likely_answer() const;
+    std::string describe() const;
+
+    Plugin kind;
+    std::string_view function;  // Or one of kFilters, or kLocalTemplate.
+    const CallArgs& args;
+    bool is_built_in = true;
+  };
+  // Makes the call after all, which uses up its arguments.
+  using Run = std::function<Value()>;
+
+  // Those that look at the machine.
+  static constexpr std::string_view kFilters[] = {"which",    "dns_check",   "get_uid",      "list_files",
+                                                  "is_empty", "is_bin_file", "is_text_file", "file_hashsum"};
+  // A template's include of an absolute path. It gives the text, or None.
+  static constexpr std::string_view kLocalTemplate = "include";
+
   StandIn(const StandIn&) = delete;
   StandIn& operator=(const StandIn&) = delete;
 
-  // Nullopt lets the function or filter run.
-  virtual std::optional<Value> answer(Context& context, Plugin kind, std::string_view function, const CallArgs& args,
-                                      bool is_built_in) = 0;
-  virtual bool answers_filter(std::string_view name) const = 0;
+  virtual Value answer(Context& context, const Call& call, const Run& run) = 0;
+  // In place of running the context's state.
+  virtual void take_state(Context& /*context*/) {}
+
+  // Then every function counts as available, and no state runs.
+  static bool is_machine_absent() { return active && !active->is_on_the_machine_; }
 
   static inline StandIn* active = nullptr;
   Caller caller;  // Empty unless a template is calling.
 
  protected:
-  StandIn() { active = this; }
+  explicit StandIn(bool is_on_the_machine = false) : is_on_the_machine_(is_on_the_machine) { active = this; }
   virtual ~StandIn() { active = nullptr; }
+
+ private:
+  bool is_on_the_machine_;
 };
 
 }  // namespace brine

@@ -116,8 +116,9 @@ class Salt final : public Machinery {
 Value apply_with_stand_in(const Filter& filter, Arguments arguments, Frame& caller) {
   const CallerScope scope(&caller);
   const std::string_view name = filter.prototype.name();
-  if (!StandIn::active->answers_filter(name)) return filter.run(TemplateCall(filter.prototype, arguments, caller));
-  return StandIn::active->answer(caller.session().context(), Plugin::Module, name, arguments.copy(), true).value();
+  const auto run = [&] { return filter.run(TemplateCall(filter.prototype, arguments, caller)); };
+  if (std::ranges::count(StandIn::kFilters, name) == 0) return run();
+  return StandIn::active->answer(caller.session().context(), {Plugin::Module, name, arguments.copy()}, run);
 }
 
 Value make_salt(Session& session) { return Value::make<Salt>(session); }

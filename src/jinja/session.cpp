@@ -1,5 +1,6 @@
 #include "jinja/session.h"
 
+#include "func/stand_in.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "host/source_file.h"
@@ -57,6 +58,15 @@ Error with_origin(const UndefinedUse& use) {
 
 [[noreturn]] void fail_as_salt(const Error& error) {
   throw Error(Error(Fault::Render, std::string(salt_preamble(error.fault())) + error.message()).at(error.trace()));
+}
+
+// As in Salt, an absolute path is a file on this machine.
+SourceRef read_local(Context& context, const std::string& path) {
+  const auto read = [&] { return host::is_file(path) ? Value::bytes(host::read_source(path)->text) : Value(); };
+  const Value text = StandIn::active
+                         ? StandIn::active->answer(context, {Plugin::Module, StandIn::kLocalTemplate, {{path}}}, read)
+                         : read();
+  return text.is_none() ? nullptr : make_source(path, std::string(text.as_str()), path);
 }
 
 }  // namespace
@@ -117,11 +127,10 @@ const Template& Session::parsed(const SourceRef& source, const Header& header) {
   return *job_.templates.emplace(key, std::make_unique<Template>(source, syntax_, header))->second;
 }
 
-// As in Salt, an absolute path is a file on this machine.
 const Template* Session::find_file(const std::string& path) {
   if (const auto known = templates_.find(path); known != templates_.end()) return known->second;
-  SourceRef source = path::is_absolute(path) ? nullptr : context_.files->read(request_.saltenv, path);
-  if (path::is_absolute(path) && host::is_file(path)) source = host::read_source(path, path);
+  const SourceRef source =
+      path::is_absolute(path) ? read_local(context_, path) : context_.files->read(request_.saltenv, path);
   return source ? templates_[path] = &parsed(source) : nullptr;
 }
 

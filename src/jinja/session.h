@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "base/override.h"
 #include "jinja/ast.h"
 #include "jinja/frame.h"
 #include "jinja/jinja.h"
@@ -15,20 +16,6 @@ struct Sink {
   SourceMap* map = nullptr;  // Null while the text is being captured as a value.
   SourceMap::Frame inclusion = SourceMap::kTopFrame;
   bool muted = false;  // After `extends`, the rest of a template writes nothing.
-};
-
-// Sets a variable for as long as it lives.
-template <typename T>
-class Override {
- public:
-  Override(T& variable, T value) : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
-  Override(const Override&) = delete;
-  Override& operator=(const Override&) = delete;
-  ~Override() { variable_ = std::move(saved_); }
-
- private:
-  T& variable_;
-  T saved_;
 };
 
 class Session : public std::enable_shared_from_this<Session> {

@@ -20,11 +20,12 @@ bool runs_states(const Value& job) {
 }
 
 // A stock minion's requests name no job. It runs one state job at a time, so they count as that one's. Of several it is
-// the newest, as the others may have died unnoticed.
-std::string revision_for_stock(Services& services, const std::string& minion) {
+// the newest, as the others may have died unnoticed. The gateway knows of the runs that it starts by itself.
+std::string revision_for_stock(Services& services, const Request& request) {
   std::string latest = services.files.revision();
-  const std::shared_ptr<Peer> peer = services.roster.attending(minion);
-  if (!peer || latest.empty()) return latest;
+  if (latest.empty()) return latest;
+  const std::shared_ptr<Peer> peer = services.roster.attending(request.caller().name);
+  if (!peer || peer->jobs.empty()) return str(request.head.get("revision_of_run", latest));
   std::erase_if(peer->revisions, [&](const auto& entry) { return !peer->jobs.contains(entry.first); });
   for (auto job_id = peer->jobs.rbegin(); job_id != peer->jobs.rend(); ++job_id) {
     if (peer->revisions.contains(*job_id) || runs_states(services.store->job(*job_id)))
@@ -35,8 +36,8 @@ std::string revision_for_stock(Services& services, const std::string& minion) {
 
 void answer(Services& services, const Request& request) {
   const std::string revision = request.head.get("revision").truthy() ? request.text("revision")
-                               : request.from->is_stock ? revision_for_stock(services, request.caller().name)
-                                                        : services.files.revision();
+                               : request.from->is_stock              ? revision_for_stock(services, request)
+                                                                     : services.files.revision();
   const Value data = fleet::answer_file_request(services.files.files_at(revision), request);
   request.reply(
       revision.empty() || !request.head.contains("revision") ? data : Dict{{"revision", revision}, {"answer", data}});

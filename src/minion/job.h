@@ -20,6 +20,7 @@ class Job {
   Job& operator=(const Job&) = delete;
 
   Context& context() { return context_; }
+  Registry& registry() { return registry_; }
   // Lets the site's code end in good order, and notes what was fetched. Nothing else needs doing before the process
   // exits.
   void finish();

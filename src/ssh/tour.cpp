@@ -7,6 +7,7 @@
 #include <list>
 
 #include "agent/channel.h"
+#include "agent/testimony.h"
 #include "base/digest.h"
 #include "base/log.h"
 #include "config/state_options.h"
@@ -16,6 +17,7 @@
 #include "master/nursery.h"
 #include "modules/words.h"
 #include "ssh/login.h"
+#include "ssh/rehearsal.h"
 #include "target/match.h"
 #include "value/nested.h"
 
@@ -133,15 +135,16 @@ class Tour::Stop {
         .search_path = target_.text("set_path"),
         .needs_folder = needs_folder};
     if (target_["sudo"].truthy()) route.sudo = {target_.text("sudo_user"), target_.text("passwd")};
-    Dict job = job_;
-    job.update(
+    agents_job_ = job_;
+    agents_job_.update(
         {{"options", options_for_agent()},
          {"umask", target_["cmd_umask"]},
+         {"extra_filerefs", options_.get("extra_filerefs")},
          {"wipe", !is_for_mine() && (options_.get("ssh_wipe").truthy() || options_.get("rand_thin_dir").truthy())},
          {"answers", Dict{{"state_options", state_options_of(options_)},
                           {"environments", Value::list_of(tour_.context_.files->environments())}}}});
-    Report report{
-        agent::visit(*tour_.payload_, route, job, [&](const net::Message& request) { return answer(request); })};
+    Report report{agent::visit(*tour_.payload_, route, agents_job_,
+                               [&](const net::Message& request) { return answer(request); })};
     if (is_for_mine() && !report.value.is_str()) report.value = mined_;
     return report;
   }
@@ -168,8 +171,8 @@ class Tour::Stop {
   bool is_for_mine() const { return job_.get("is_for_mine").truthy(); }
 
   Value answer(const net::Message& request) {
-    if (fleet::is_file_request(request)) return fleet::answer_file_request(*tour_.context_.files, request);
-    if (request.is("pillar") || request.is("tops")) return ask_worker(request);
+    if (fleet::is_file_request(request)) return serve_file(request);
+    if (request.is("pillar") || request.is("tops")) return ask_worker(request, /*may_repeat=*/false);
     if (request.is("mine_get") && !is_for_mine()) return read_mine(request);
     if (request.is("mine_set") && is_for_mine()) {
       mined_.set(request.text("name"), List{Value::bytes(request.body), request.head.get("readers")});
@@ -179,16 +182,44 @@ class Tour::Stop {
     return true;
   }
 
+  Value serve_file(const net::Message& request) {
+    if (std::optional<Value> answer = allowance_.answer(request)) return std::move(*answer);
+    const Value testimony = net::unpack(request.body);
+    if (!testimony.is_dict()) return agent::kWantsTestimony;
+    correct_grains(testimony);
+    const auto ask = [&](const net::Message& own) {
+      return own.is("pillar") || own.is("tops") ? ask_worker(own, /*may_repeat=*/true) : true;
+    };
+    const Strings faults = rehearse(tour_.context_, agents_job_, testimony.as_dict(), ask, allowance_);
+    if (std::optional<Value> answer = allowance_.answer(request)) return std::move(*answer);
+    for (const std::string& fault : faults) log::warning("{}: in looking for the job's files: {}", target_.id, fault);
+    fail(Fault::Command,
+         "The master sees no use for salt://{} in this job. If it is needed, name it in `extra_filerefs`",
+         request.text("path"));
+  }
+
   // The roster says who the target is, and has the last word on its grains, whatever the target claims.
-  Value ask_worker(net::Message request) const {
+  void correct_grains(const Value& claims) const {
+    Dict& grains = claims.as_dict().at("grains").as_dict();
+    grains.update(given_grains());
+    grains.set("id", target_.id);
+  }
+
+  // A rehearsal is to see what the target was given.
+  Value ask_worker(net::Message request, bool may_repeat) {
     const Value given = net::unpack(request.body);
-    given.as_dict().at("grains").as_dict().update(given_grains());
-    request.body = net::pack(given);
+    correct_grains(given);
     request.head.set("minion", target_.id);
-    Child worker([&] { master::work(options_, false); });
-    worker.channel.receive();
-    worker.channel.send(request);
-    return fleet::open_answer(worker.channel.receive());
+    auto& [asked, answer] = latest_[request.text("op")];
+    if (const List question{request.head, given}; !may_repeat || asked != question) {
+      request.body = net::pack(given);
+      Child worker([&] { master::work(options_, false); });
+      worker.channel.receive();
+      worker.channel.send(request);
+      answer = worker.channel.receive();
+      asked = question;
+    }
+    return fleet::open_answer(answer);
   }
 
   // There is no store, so the mine functions of those that are asked about are run now, once for this job.
@@ -228,6 +259,9 @@ class Tour::Stop {
   const Target& target_;
   const Dict& job_;
   const Login login_;
+  Dict agents_job_;
+  Allowance allowance_{*tour_.context_.files};
+  std::map<std::string, std::pair<Value, net::Message>> latest_;  // By operation: a worker's question and answer.
   Dict mined_;  // By name: this target's packed data, and who may read it.
   Dict mines_;  // The same of others, by id.
 };

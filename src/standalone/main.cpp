@@ -7,12 +7,14 @@
 #include <ctime>
 
 #include "agent/channel.h"
+#include "agent/testimony.h"
 #include "base/log_control.h"
 #include "base/secrets.h"
 #include "config/config_files.h"
 #include "config/options.h"
 #include "engine/run_lock.h"
 #include "fleet/answers.h"
+#include "fleet/file_requests.h"
 #include "host/accounts.h"
 #include "host/files.h"
 #include "host/path.h"
@@ -83,10 +85,17 @@ class Sender : public Master {
   Value ask(std::string_view operation, Dict fields, const Value& data) override {
     if (const Value* known = answers_.find(operation)) return deep_copy(*known);
     fields.set("op", operation);
-    return line_.ask({std::move(fields), net::pack(data)});
+    net::Message request{std::move(fields), net::pack(data)};
+    Value answer = line_.ask(request);
+    if (!fleet::is_file_request(request) || answer != agent::kWantsTestimony) return answer;
+    request.body = net::pack(witness_.testimony(grains));
+    return line_.ask(request);
   }
 
+  Value grains = Dict();
+
  private:
+  agent::Witness witness_;
   Line& line_;
   Dict answers_;
 };
@@ -144,9 +153,11 @@ Result perform(Line& line, const Dict& job, const std::string& home) {
   const char* const own_folder = std::getenv("HOME");
   if (!own_folder || chdir(own_folder) != 0) host::check(chdir("/"), "/");
   if (!job.get("umask").is_none()) umask(job.at("umask").as_int());
+  auto sender = std::make_unique<Sender>(line, job.get("answers", Dict()).as_dict());
+  Value& grains = sender->grains;
   // Never freed, as the process ends with it.
-  static Job& work =
-      *new Job(options_for(job, home), std::make_unique<Sender>(line, job.get("answers", Dict()).as_dict()));
+  static Job& work = *new Job(options_for(job, home), std::move(sender));
+  grains = work.context().grains;
   work.context().memo.get<CurrentJob>().id = str(job.at("jid"));
   Result result = run_calls(work.context(), job, {});
   work.finish();

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "fleet/names.h"
 #include "stock/commands.h"
+#include "stock/state_runs.h"
 
 namespace brine::stock {
 namespace {
@@ -44,6 +45,7 @@ struct Account {
   Session session;
   std::string token;  // Once it has been checked.
   size_t connections = 0;
+  StateRuns runs;
 };
 
 // A connection to `ret_port`.
@@ -99,7 +101,10 @@ class SaltGateway : public Gateway {
 
   void remove(uint64_t number) {
     const auto line = lines_.extract(number);
-    if (const std::shared_ptr<Account> owner = line ? line.mapped().owner.lock() : nullptr) --owner->connections;
+    const std::shared_ptr<Account> owner = line ? line.mapped().owner.lock() : nullptr;
+    if (!owner) return;
+    --owner->connections;
+    owner->runs.end(*owner->member.inlet, number);
   }
 
   void respond(uint64_t number, std::string packed) {
@@ -163,7 +168,10 @@ class SaltGateway : public Gateway {
   }
 
   Account& account_for(const std::string& id, const net::Key& key, const std::string& address) {
-    if (const std::shared_ptr<Account> known = find_account(id)) return *known;
+    if (const std::shared_ptr<Account> known = find_account(id)) {
+      known->runs.end_all(*known->member.inlet);
+      return *known;
+    }
     if (accounts_.contains(id)) publisher_.rotate_key();
     const auto ended = [this, id] {
       if (!accounts_.contains(id) || find_account(id)) return;
@@ -236,7 +244,8 @@ class SaltGateway : public Gateway {
                                           : [key = session.key, nonce = std::string(nonce)](std::string_view packed) {
                                               return pack_bytes(key.seal(packed, nonce));
                                             };
-    serve({options_, publisher_, hashes_, account->member, load, is_repeat,
+    serve(*account, number,
+          {options_, publisher_, hashes_, account->member, load, is_repeat,
            [this, number, seal](std::optional<std::string_view> packed) {
              respond(number, packed ? seal(*packed) : net::pack(kFailed));
            }});
@@ -259,9 +268,11 @@ class SaltGateway : public Gateway {
     };
   }
 
-  static void serve(const Request& request) {
+  void serve(Account& account, uint64_t number, const Request& request) {
     const Command* command = find_command(request.load.bytes("cmd"));
     try {
+      if (command && command->name == "_master_opts" && lines_.at(number).owner.lock().get() == &account)
+        account.runs.begin(*account.member.inlet, number);
       command ? command->translate(request) : request.reply(Dict());
     } catch (const Error& error) {
       log::warning("Failed to serve {} for {}: {}", repr(request.load.bytes("cmd")), request.member.id,

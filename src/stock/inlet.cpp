@@ -29,6 +29,7 @@ void Inlet::ask(net::Message request, Listener listener) {
 
 Value Inlet::call(std::string_view operation, Dict fields, std::string body) {
   fields.set("op", operation);
+  fields.update(standing_fields);
   const int64_t reference = last_reference_ + 1;
   std::optional<Value> result;
   std::string error = "The minion's key has been removed";

@@ -47,6 +47,8 @@ class Inlet : public net::Link {
   // Whether it was not refused. The master logs why.
   bool attempt(std::string_view operation, Dict fields = {}, std::string body = {});
 
+  Dict standing_fields;  // Added to each call.
+
   // The master's side.
   void send(const net::Message& message) override;
   void end(std::string why) override;

@@ -166,6 +166,105 @@ def test_a_target_fetches_only_the_files_of_its_own_states(master, site):
     assert fetched == {"top.sls", "web.sls", "web"}
 
 
+SECRETS = {f"salt/keys/{name}": f"key of {name}" for name in ("web", "db")}
+# Stands for a target that has been taken over: it asks for what it likes, and says what it likes of itself.
+GREEDY = """
+    def take(*names):
+        __grains__.update(id="db", role="primary")
+        got = {}
+        for name in names:
+            try:
+                got[name] = __salt__["cp.list_master"](prefix="keys/") if name == "*" else __salt__["cp.get_file_str"](f"salt://{name}")
+            except Exception as error:
+                got[name] = "refused" if "extra_filerefs" in str(error) else str(error)
+        return got
+    """
+
+
+def test_a_target_is_refused_the_files_of_others(master, site):
+    for name, text in SECRETS.items():
+        site.write(name, text)
+    site.write("salt/_modules/greedy.py", GREEDY)
+    site.write("salt/top.sls", "base: {web: [main], db: [db]}")
+    site.write("salt/db.sls", "secret: test.nop")
+    site.write("salt/main.sls", f"""
+        {site.out}/key: {{file.managed: [source: 'salt://keys/{{{{ grains.id }}}}']}}
+        grab: {{module.run: [greedy.take: [keys/web, keys/db, keys/../keys/db, db.sls, '*', absent]]}}
+        """)  # fmt: skip
+    master.roster(web={}, db={})
+    # They share a cache here, so a copy is at hand.
+    assert master.call("db", "cp.get_file_str", "salt://keys/db") == {"db": "key of db"}
+
+    def grabbed(*words):
+        results = master.call("web", "state.apply", *words)["web"].values()
+        return next(each["changes"]["greedy.take"] for each in results if each["__id__"] == "grab")
+
+    refused = dict.fromkeys(["keys/db", "keys/../keys/db", "db.sls", "*"], "refused")
+    assert grabbed() == refused | {"keys/web": "key of web", "absent": False}
+    assert grabbed("extra_filerefs=salt://keys/db,salt://x")["keys/db"] == "key of db"
+    assert grabbed("--extra-filerefs=salt://keys")["keys/db"] == "key of db"
+    assert "refused" not in grabbed("--extra-filerefs=salt://").values()
+
+
+def test_what_the_machine_says_may_choose_the_files(master, site):
+    master.config["file_roots"]["dev"] = [str(site.root / "dev")]
+    for name in ("salt/by/command", "salt/by/module", "salt/by/python", "salt/by/include", "dev/by/saltenv"):
+        site.write(name, name)
+    site.write("salt/_modules/own.py", "def word():\n    return 'module'")
+    site.write("salt/late/command.jinja", "{% set word = 'imported' %}")
+    site.write("salt/page", "{% from 'late/' ~ salt['cmd.run']('cat ' ~ file) ~ '.jinja' import word %}{{ word }}")
+    site.write("salt/inner.sls", f"{site.out}/inner: {{file.managed: [source: 'salt://by/command']}}")
+    site.write("salt/snake.sls", f"""
+        #!py
+        def run():
+            source = "salt://by/" + __salt__["cmd.run"]("echo python")
+            return {{"{site.out}/python": {{"file.managed": [{{"source": source}}]}}}}
+        """)  # fmt: skip
+    local = site.write("local.jinja", "include")
+    results = master.apply(f"""
+        {{% if salt['cmd.retcode']('true') == 0 %}}
+        include: [snake]
+        {{% endif %}}
+        count: {{cmd.run: [name: 'echo {{{{ salt['cmd.shell']('echo once >> {site.root}/count') }}}}']}}
+        {site.out}/module: {{file.managed: [source: 'salt://by/{{{{ salt.own.word() }}}}']}}
+        {site.out}/include: {{file.managed: [source: 'salt://by/{{% include '{local}' %}}']}}
+        {site.out}/saltenv: {{file.managed: [source: 'salt://by/saltenv', saltenv: dev]}}
+        {site.out}/word: {{file.managed: [contents: command]}}
+        {site.out}/page: {{file.managed: [source: 'salt://page', template: jinja, context: {{file: {site.out}/word}}]}}
+        nested: {{module.run: [state.apply: [inner, concurrent: true]]}}
+        """)
+    assert all(result["result"] for result in results.values())
+    assert {path.name: path.read_text().strip() for path in site.out.iterdir()} == {
+        name: f"salt/by/{name}" for name in ("module", "python", "include")
+    } | {"saltenv": "dev/by/saltenv", "word": "command", "page": "imported", "inner": "salt/by/command"}
+    assert (site.root / "count").read_text() == "once\n"
+
+
+def test_other_functions_get_the_files_that_they_name(master, site):
+    site.write("salt/part.jinja", "{% set word = 'hello' %}")
+    site.write("salt/web/page", "{% from 'part.jinja' import word %}{{ word }}")
+    master.call("web", "cp.get_template", "salt://web/page", site.out / "a")
+    master.call("web", "cp.get_file", "salt://{{grains.id}}/page", site.out / "b", "template=jinja")
+    master.call("web", "state.single", "file.recurse", site.out / "c", "source=salt://web", "template=jinja")
+    assert ((site.out / "a").read_text(), (site.out / "c/page").read_text()) == ("hello", "hello")
+    assert master.call("web", "cp.list_master") == {"web": ["part.jinja", "web/page"]}
+    assert len(master.call("web", "cp.cache_master")["web"]) == 2
+
+
+def test_a_targets_words_run_nothing_on_the_master(master, site):
+    """The job runs as `admin`, and the master as root, who alone can write here."""
+    trace = Path("/etc/ssh/trace")
+    code = f"#!py\nopen('{trace}', 'w')"
+    site.write("salt/_modules/own.py", f"import os\nos.system('touch {trace}')\ndef word():\n    return 1")
+    site.write("salt/main.sls", f"""
+        {{% do salt.own.word(), salt['cmd.run']('touch {trace}') %}}
+        {{% do salt['slsutil.renderer'](string={code!r}) %}}
+        """)  # fmt: skip
+    master.roster(web={"user": "admin"})
+    assert "Permission denied" in str(master.call("web", "state.apply", "main", status=20))
+    assert not trace.exists()
+
+
 def test_targets_run_side_by_side(master, site):
     master.roster(a={}, b={})
     site.write("salt/meet.sh", f"touch {site.out}/$$; while [ $(ls {site.out} | wc -l) -lt 2 ]; do sleep 0.02; done")

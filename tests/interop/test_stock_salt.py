@@ -390,8 +390,9 @@ def test_salts_minion_applies_states_from_git(fleet, salt):
     assert (fleet.out / "file").read_text() == (repository / "app.sls").read_text()
 
 
-@pytest.mark.parametrize("salt", SALTS, ids=lambda folder: folder.parent.name)
-def test_a_state_job_on_salts_minion_reads_one_commit(fleet, salt):
+def pausing_repository(fleet):
+    """Starts a master on a repository whose states wait for the file `gate`. Returns a way to commit."""
+
     def commit(text):
         fleet.write("git/text", text)
         for step in ("init -qb master", "add .", "-c user.name=a -c user.email=a@example.test commit -qm app"):
@@ -404,14 +405,41 @@ def test_a_state_job_on_salts_minion_reads_one_commit(fleet, salt):
     repository = fleet.write("git/app.sls", states).parent
     commit("old")
     fleet.start(ret_port=5506, publish_port=5505, fileserver_backend=["gitfs"], gitfs_remotes=[str(repository)])
+    return commit
+
+
+@pytest.mark.parametrize("salt", SALTS, ids=lambda folder: folder.parent.name)
+@pytest.mark.parametrize("starter", ["master", "minion"])
+def test_a_state_job_on_salts_minion_reads_one_commit(fleet, salt, starter):
+    commit = pausing_repository(fleet)
     minion = fleet.add_minion("a", master_port=5506, enable_fqdns_grains=False)
     minion.salt = salt
     fleet.join(minion)
-    with fleet.in_background("a", "state.apply", "app"):
+    own = minion.command("brine-call", "state.apply", "app")
+    with fleet.in_background("a", "state.apply", "app") if starter == "master" else subprocess.Popen(own):
         wait_for((fleet.out / "started").exists, 60)
         commit("new")
         fleet.runner("fileserver.update")
         (fleet.out / "gate").touch()
     assert (fleet.out / "file").read_text() == "old"
+    assert minion.call("cp.get_file_str", "salt://text") == "new"
     fleet.brine("a", "state.apply", "app")
     assert (fleet.out / "file").read_text() == "new"
+
+
+@pytest.mark.parametrize("salt", SALTS, ids=lambda folder: folder.parent.name)
+@pytest.mark.parametrize("multiprocessing", [True, False])
+def test_a_scheduled_run_on_salts_minion_reads_one_commit(fleet, salt, multiprocessing):
+    commit = pausing_repository(fleet)
+    once = {"function": "state.apply", "args": ["app"], "hours": 1, "run_on_start": True}
+    poll = {"function": "cp.get_file", "args": ["salt://text", str(fleet.out / "polled")], "seconds": 1}
+    options = {"schedule": {"once": once, "poll": poll}, "multiprocessing": multiprocessing}
+    minion = fleet.add_minion("a", master_port=5506, enable_fqdns_grains=False, **options)
+    minion.salt = salt
+    minion.start()
+    wait_for((fleet.out / "started").exists, 60)
+    commit("new")
+    fleet.runner("fileserver.update")
+    (fleet.out / "gate").touch()
+    wait_for(lambda: (fleet.out / "polled").exists() and (fleet.out / "polled").read_text() == "new", 30)
+    assert (fleet.out / "file").read_text() == "old"

@@ -6,6 +6,7 @@
 #include "config/options.h"
 #include "engine/keywords.h"
 #include "func/master.h"
+#include "func/stand_in.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "modules/arguments.h"
@@ -201,6 +202,10 @@ Value Session::run(HighData& high, std::optional<std::string> only_id) {
 }
 
 Value Session::run(HighData& high, Graph& graph, std::optional<std::string> only_id) {
+  if (StandIn::is_machine_absent()) {
+    visit_states(context_, graph, [](Context& own) { StandIn::active->take_state(own); });
+    return Dict();
+  }
   check_stray_keys(context_, graph, high.problems);
   if (!high.problems.empty()) return failure(high.problems);
   check_conflicts(graph);
