@@ -38,7 +38,8 @@ class ParsedFile {
  public:
   const Parsed& of(const std::string& path, const auto& parse) {
     const std::optional<struct stat> info = stat_of(path);
-    const std::optional<FileVersion> version = info ? version_of(*info) : std::nullopt;
+    // The files of /proc and /sys, which take no blocks, change without a sign.
+    const std::optional<FileVersion> version = info && info->st_blocks > 0 ? version_of(*info) : std::nullopt;
     if (!version || version != version_ || path != path_) {
       parsed_ = parse();
       path_ = path;

@@ -12,6 +12,7 @@ using enum Foreseen::Kind;
 constexpr int kMostLinks = 40;
 
 Forecast* innermost = nullptr;
+uint64_t edits = 0;
 
 struct stat status_after(const Foreseen& what, const std::optional<struct stat>& old) {
   const mode_t type = what.kind == Folder ? S_IFDIR : what.kind == Link ? S_IFLNK : S_IFREG;
@@ -31,13 +32,17 @@ struct stat status_after(const Foreseen& what, const std::optional<struct stat>&
   info.st_gid = what.permissions.gid.value_or(info.st_gid);
   info.st_size = what.kind == Copy ? stat_of(what.data).value_or(info).st_size : std::ssize(what.data);
   info.st_mtime = std::time(nullptr);
+  info.st_blocks = 0;  // It is not on disk, so what was parsed of the real file does not hold for it.
   return info;
 }
 
 }  // namespace
 
 Forecast::Forecast() : outer_(std::exchange(innermost, this)) {}
-Forecast::~Forecast() { innermost = outer_; }
+Forecast::~Forecast() {
+  innermost = outer_;
+  ++edits;
+}
 Forecast* Forecast::active() { return innermost; }
 
 void Forecast::commit() {
@@ -64,6 +69,7 @@ void Forecast::add(const std::string& path, Foreseen what) {
   what.hides_old_contents = !old || (paths_.contains(path) && paths_.at(path).hides_old_contents);
   if (what.kind != Folder) paths_.erase(paths_.lower_bound(path + '/'), paths_.lower_bound(path + char{'/' + 1}));
   paths_[path] = std::move(what);
+  ++edits;
 }
 
 const Foreseen* Forecast::find(std::string& path, bool follows_link, int depth) const {
@@ -95,6 +101,8 @@ const Foreseen* only_foreseen(std::string path) {
   struct stat info{};
   return what && what->kind != Absent && ::lstat(path.c_str(), &info) != 0 ? what : nullptr;
 }
+
+uint64_t foreseen_edits() { return edits; }
 
 void foresee_edit(const std::string& path, std::string_view contents) {
   if (Forecast::active()) foresee(is_symlink(path) ? path::resolve(path) : path, File, contents);

@@ -74,5 +74,7 @@ inline const Value* foreseen(Subject subject, const std::string& name) {
 // What is to be at a path where the machine has nothing yet. Null otherwise.
 const Foreseen* only_foreseen(std::string path);
 void foresee_edit(const std::string& path, std::string_view contents);
+// It grows whenever the files may look different because of a forecast.
+uint64_t foreseen_edits();
 
 }  // namespace brine::host

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "host/atomic_file.h"
+#include "host/forecast.h"
 #include "host/observer.h"
 #include "host/path.h"
 
@@ -29,6 +30,12 @@ void make_private_folder(const std::string& path, const User& owner) {
 }  // namespace
 
 GuardedFile::GuardedFile(const std::string& path) {
+  if (std::string target = path; Forecast::active() && Forecast::active()->find(target, true)) {
+    path_ = path;
+    info_ = stat_of(path);
+    contents_ = try_read_file(path).value_or("");
+    return;
+  }
   const Place place(path, Place::Last::Target, Place::Suspect::Folders);
   path_ = place.real_path();
   is_exposed_ = place.is_exposed();

@@ -3,6 +3,7 @@
 
 #include "jinja/builtins.h"
 #include "jinja/objects.h"
+#include "value/members.h"
 #include "value/methods.h"
 #include "value/nested.h"
 #include "value/operators.h"
@@ -15,24 +16,6 @@ namespace {
 
 // The set filters give a list if they are given a list, dict or set, and otherwise a set.
 bool is_mutable(const Value& value) { return value.is_list() || value.is_dict() || value.as<Set>(); }
-
-// A set that can also hold lists and dicts, though it finds those slowly.
-class Members {
- public:
-  Members() = default;
-  explicit Members(const Value& iterable) {
-    for (const Value& item : iterate(iterable)) add(item);
-  }
-
-  bool has(const Value& item) const {
-    return item.kind() <= Kind::Bytes ? scalars_.contains(item) : std::ranges::find(others_, item) != others_.end();
-  }
-  void add(const Value& item) { item.kind() <= Kind::Bytes ? scalars_.set(item, {}) : others_.push_back(item); }
-
- private:
-  Dict scalars_;
-  List others_;
-};
 
 List without_repeats(const List& items) {
   Members seen;

@@ -3,6 +3,7 @@
 
 #include "base/regex.h"
 #include "func/registry.h"
+#include "host/file_version.h"
 #include "host/files.h"
 #include "modules/one_line.h"
 #include "modules/tool.h"
@@ -43,15 +44,19 @@ std::vector<Entry> read_entries(Context& context) {
   return entries;
 }
 
-Value list(Context& context, const Args& /*args*/) {
-  Dict targets;
-  for (const Entry& entry : read_entries(context)) {
-    if (!entry.alias.empty()) targets.set(entry.alias, entry.target);
-  }
-  return targets;
+const Dict& targets_by_alias(Context& context) {
+  struct Targets : Dict {};
+  return context.memo.get<host::ParsedFile<Targets>>().of(path_of(context), [&] {
+    Targets targets;
+    for (const Entry& entry : read_entries(context)) {
+      if (!entry.alias.empty()) targets.set(entry.alias, entry.target);
+    }
+    return targets;
+  });
 }
 
-Value get(Context& context, const Args& args) { return list(context, args).as_dict().get(args.text("alias"), ""); }
+Value list(Context& context, const Args& /*args*/) { return targets_by_alias(context); }
+Value get(Context& context, const Args& args) { return targets_by_alias(context).get(args.text("alias"), ""); }
 
 std::string target_in(const Args& args) {
   std::string target = one_line("target", trim(join(to_strings(args["target"]), ", ")));

@@ -3,6 +3,7 @@
 
 #include "func/registry.h"
 #include "host/files.h"
+#include "modules/indexed_text.h"
 #include "modules/one_line.h"
 #include "value/order.h"
 
@@ -29,13 +30,18 @@ class HostsFile {
   explicit HostsFile(Context& context)
       : context_(context),
         path_(str(context.call("config.option", {"hosts.file"}))),
-        text_(host::exists(path_) ? host::read_file(path_) : "") {}
+        file_(
+            indexed_file(context, "hosts", path_, [&] { return host::exists(path_) ? host::read_file(path_) : ""; })) {}
 
-  Views lines() const { return split_lines(text_, true); }
+  Views lines() const { return split_lines(file_->text(), true); }
 
   Strings names_of(std::string_view address) const {
+    const auto index_line = [](std::string_view text, const IndexedText::Add& add) {
+      add(std::string(Line(text).address), text);
+    };
+    const std::string excerpt = join(file_->pieces({std::string(address)}, IndexedText::by_line(index_line)), "");
     Strings names;
-    for (const std::string_view text : lines()) {
+    for (const std::string_view text : split_lines(excerpt, true)) {
       if (const Line line(text); line.address == address)
         names.insert(names.end(), line.names.begin(), line.names.end());
     }
@@ -43,7 +49,7 @@ class HostsFile {
   }
 
   void save(std::string_view text) const {
-    if (text == text_) return;
+    if (text == file_->text()) return;
     ++context_.changes_made();
     host::write_file(path_, text);
   }
@@ -51,7 +57,7 @@ class HostsFile {
  private:
   Context& context_;
   std::string path_;
-  std::string text_;
+  std::shared_ptr<const IndexedText> file_;
 };
 
 // One word or several, none of which would start a comment.

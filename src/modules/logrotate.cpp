@@ -5,7 +5,9 @@
 #include "base/shell.h"
 #include "func/registry.h"
 #include "host/files.h"
+#include "host/forecast.h"
 #include "host/path.h"
+#include "modules/answers.h"
 #include "modules/one_line.h"
 #include "modules/settings_file.h"
 #include "modules/system_tool.h"
@@ -121,8 +123,12 @@ Dict everything(const Args& args) {
   return all;
 }
 
-Value get(Context&, const Args& args) {
-  Value found = everything(args).get(args["key"], false);
+Value get(Context& context, const Args& args) {
+  struct ByFile : Dict {};
+  Dict fresh;
+  Dict& known = context.state ? until_a_change<ByFile>(context, host::foreseen_edits()) : fresh;
+  if (!known.contains(args["conf_file"])) known.set(args["conf_file"], everything(args));
+  Value found = deep_copy(known.at(args["conf_file"]).as_dict().get(args["key"], false));
   if (!args.flag("value")) return found;
   return found.is_dict() ? found.as_dict().get(args["value"], false) : Value(false);
 }
@@ -151,7 +157,8 @@ std::string with_directive(Strings lines, const Block& block, const std::string&
   return join(lines, "");
 }
 
-Value set(Context&, const Args& args) {
+Value set(Context& context, const Args& args) {
+  ++context.changes_made();
   const std::vector<ConfigFile> files = files_of(args);
   const std::string key = one_line(args, "key");
   const bool is_global = args["setting"].is_none();

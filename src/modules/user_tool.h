@@ -5,6 +5,7 @@
 
 #include "base/strings.h"
 #include "func/context.h"
+#include "modules/answers.h"
 
 namespace brine {
 
@@ -27,11 +28,9 @@ inline ToolOutput run_user_tool(Context& context, const Strings& argv, Dict opti
 // The same for a question, such as what is installed. An answer is reused until something changes the machine.
 inline ToolOutput ask_user_tool(Context& context, const Strings& argv, Dict options) {
   struct Answers {
-    uint64_t as_of = 0;
     std::map<std::string, ToolOutput> by_question;
   };
-  auto& answers = context.memo.get<Answers>();
-  if (answers.as_of != context.changes_made()) answers = {context.changes_made()};
+  auto& answers = until_a_change<Answers>(context);
   const std::string question = repr(List{Value::list_of(argv), options});
   if (const auto known = answers.by_question.find(question); known != answers.by_question.end()) return known->second;
   ToolOutput answer = run_user_tool(context, argv, std::move(options));

@@ -23,14 +23,23 @@ void ChunkIndex::build() {
 }
 
 // A name with brackets in it, such as "pkg[extra]", is no glob for itself.
-std::vector<size_t> ChunkIndex::named(const std::string& name) const {
-  const bool is_pattern = is_glob(name);
+std::vector<size_t> ChunkIndex::named(const std::string& name) {
   std::vector<size_t> found;
-  for (const Named& each : is_pattern ? std::ranges::subrange(by_name_)
-                                      : std::ranges::equal_range(by_name_, Value(name).hash(), {}, &Named::hash)) {
-    if (each.name == name || (is_pattern && glob_match(name, each.name.as_str()))) found.push_back(each.chunk);
+  if (!is_glob(name)) {
+    for (const Named& each : std::ranges::equal_range(by_name_, Value(name).hash(), {}, &Named::hash)) {
+      if (each.name == name) found.push_back(each.chunk);
+    }
+    return found;
   }
-  return found;
+  if (const auto known = by_glob_.find(name); known != by_glob_.end()) return known->second;
+  const auto text_of = [](const Named& each) { return each.name.as_str(); };
+  if (alphabetical_.empty()) std::ranges::sort(alphabetical_ = by_name_, {}, text_of);
+  const std::string_view start = std::string_view(name).substr(0, name.find_first_of("*?["));
+  for (auto each = std::ranges::lower_bound(alphabetical_, start, {}, text_of);
+       each != alphabetical_.end() && text_of(*each).starts_with(start); ++each) {
+    if (each->name == name || glob_match(name, text_of(*each))) found.push_back(each->chunk);
+  }
+  return by_glob_[name] = found;
 }
 
 std::vector<size_t> ChunkIndex::in_sls(const std::string& sls) const {

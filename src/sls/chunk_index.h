@@ -27,7 +27,7 @@ class ChunkIndex {
   };
 
   void build();
-  std::vector<size_t> named(const std::string& name) const;
+  std::vector<size_t> named(const std::string& name);
   std::vector<size_t> in_sls(const std::string& sls) const;
   std::vector<size_t> in_sls_and_its_includes(const std::string& sls) const;
 
@@ -35,6 +35,8 @@ class ChunkIndex {
   const Dict& includes_;
   std::vector<Named> by_name_;  // Both IDs and names, in the order of their hashes. A table would allocate for each.
   Table by_sls_;                // A chunk is under its own SLS and under those through which it was first included.
+  std::vector<Named> alphabetical_;  // The same, once a glob needs them.
+  Table by_glob_;
   bool follows_includes_ = true;
   bool has_followed_includes_ = false;
 };

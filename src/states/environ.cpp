@@ -1,4 +1,6 @@
 // The environ state.
+#include <cstdlib>
+
 #include "func/registry.h"
 #include "host/process.h"
 
@@ -6,18 +8,17 @@ namespace brine {
 namespace {
 
 Dict changes_for(const Dict& wanted, const Args& args) {
-  const std::map<std::string, std::string> current = host::environment();
   const Value cleared = args["false_unsets"].is_true() ? Value() : Value("");
   Dict changes;
   if (args["clear_all"].is_true()) {
-    for (const auto& [name, value] : current) {
+    for (const auto& [name, value] : host::environment()) {
       if (!wanted.contains(name)) changes.set(name, cleared);
     }
   }
   for (const auto& [name, value] : wanted) {
-    const auto found = current.find(str(name));
+    const char* const current = std::getenv(str(name).c_str());
     const Value target = value.is_false() ? cleared : value;
-    if (target != (found == current.end() ? Value() : Value(found->second))) changes.set(name, target);
+    if (target != (current ? Value(current) : Value())) changes.set(name, target);
   }
   return changes;
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "func/registry.h"
+#include "value/members.h"
 #include "value/nested.h"
 #include "value/order.h"
 
@@ -72,10 +73,11 @@ Plan plan_list_present(Context& context, const Args& args) {
   if (!grain.is_empty() && !grain.value->is_list()) return grain.not_a_list();
   List items = grain.is_empty() ? List() : grain.value->as_list();
   List held, missing;
+  Members members(items);
   for (const Value& item : items_of(args["value"])) {
-    const bool is_held = std::ranges::count(items, item) > 0;
+    const bool is_held = members.has(item);
     (is_held ? held : missing).push_back(item);
-    if (!is_held) items.push_back(item);
+    if (!is_held) members.add(items.emplace_back(item));
   }
   if (missing.empty()) return ok("Value {} is already in grain {} (or pending)", args["value"], grain.path);
   const Value added = args["value"].is_list() ? Value(missing) : args["value"];
@@ -100,14 +102,17 @@ Plan plan_list_absent(Context& context, const Args& args) {
   List kept = grain.value->as_list();
   List deleted;
   Strings planned, done;
+  const Members held(kept);
+  Members gone;
   for (const Value& item : items_of(args["value"])) {
-    const bool is_held = std::erase(kept, item) > 0;
-    if (is_held) deleted.push_back(item);
+    const bool is_held = held.has(item) && !gone.has(item);
+    if (is_held) gone.add(deleted.emplace_back(item));
     const std::string absent = fmt::format("Value {} is absent from grain {}", item, grain.path);
     planned.push_back(is_held ? fmt::format("Value {} in grain {} is set to be deleted", item, grain.path) : absent);
     done.push_back(is_held ? fmt::format("Value {} was deleted from grain {}", item, grain.path) : absent);
   }
   if (deleted.empty()) return ok("{}", join(done, "\n"));
+  std::erase_if(kept, [&](const Value& item) { return gone.has(item); });
   return {would("{}", join(planned, "\n")).with_change("deleted", deleted),
           [&context, kept, deleted, done, path = grain.path] {
             return stored(store_list(context, path, kept), ok("{}", join(done, "\n")).with_change("deleted", deleted));

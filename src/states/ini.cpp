@@ -1,6 +1,7 @@
 // The ini states. Each makes its edits in memory as it plans, and applying saves them.
 #include "func/registry.h"
 #include "modules/ini/document.h"
+#include "modules/setting.h"
 #include "value/order.h"
 
 namespace brine {
@@ -8,8 +9,6 @@ namespace ini {
 namespace {
 
 struct Edits {
-  explicit Edits(const Args& args) : document(args, "name") {}
-
   template <typename... Values>
   void foresee(fmt::format_string<Values...> format, Values&&... values) {
     preview += fmt::vformat(format, fmt::make_format_args(values...)) + ".\n";
@@ -28,6 +27,18 @@ struct Edits {
   std::string preview;
   Dict changes;
 };
+
+// Most states change nothing, which the lines that they name are enough to show.
+Edits try_edits(const Context& context, const Args& args, const Dict& names, void (*edit)(Edits&, const Args&)) {
+  if (!setting(args, "strict").truthy()) {
+    Edits trial{Document::excerpt(context, args, "name", names)};
+    edit(trial, args);
+    if (trial.changes.empty()) return trial;
+  }
+  Edits edits{Document(args, "name")};
+  edit(edits, args);
+  return edits;
+}
 
 Dict removal_of(const Value& old) { return {{"before", old}, {"after", Value()}}; }
 
@@ -64,8 +75,7 @@ Dict with_text_keys(const Dict& entries) {
   return named;
 }
 
-Plan plan_options_present(Context&, const Args& args) {
-  Edits edits(args);
+void set_options(Edits& edits, const Args& args) {
   const Dict wanted = with_text_keys(sections_in(args));
   for (const auto& [key, value] : wanted) {
     if (value.is_dict()) continue;
@@ -76,7 +86,10 @@ Plan plan_options_present(Context&, const Args& args) {
   for (const auto& [name, options] : wanted) {
     if (options.is_dict()) set_section(edits, str(name), options.as_dict(), args.flag("strict"));
   }
-  return edits.plan("");
+}
+
+Plan plan_options_present(Context& context, const Args& args) {
+  return try_edits(context, args, sections_in(args), set_options).plan("");
 }
 
 Value remove_option(Edits& edits, const Document::Section& section, const Value& key) {
@@ -87,8 +100,7 @@ Value remove_option(Edits& edits, const Document::Section& section, const Value&
   return old;
 }
 
-Plan plan_options_absent(Context&, const Args& args) {
-  Edits edits(args);
+void remove_options(Edits& edits, const Args& args) {
   for (const auto& [name, keys] : sections_in(args)) {
     if (!keys.is_sequence() && !keys.is_dict()) {
       if (const Value old = remove_option(edits, std::nullopt, name); !old.is_none()) edits.changes.set(name, old);
@@ -99,24 +111,24 @@ Plan plan_options_absent(Context&, const Args& args) {
       if (!old.is_none()) edits.changes.ensure(name, Dict()).as_dict().set(key, old);
     }
   }
-  return edits.plan();
+}
+
+Plan plan_options_absent(Context& context, const Args& args) {
+  return try_edits(context, args, sections_in(args), remove_options).plan();
 }
 
 Strings section_names(const Args& args) {
   return to_strings(args["sections"].is_dict() ? args["sections"].as_dict().keys() : args["sections"]);
 }
 
-Plan plan_sections_present(Context&, const Args& args) {
-  Edits edits(args);
+void add_sections(Edits& edits, const Args& args) {
   for (const std::string& name : section_names(args)) {
     edits.changes.update(edits.document.update({{name, Dict()}}));
     edits.foresee("{} {}", edits.changes.contains(name) ? "Created new section" : "Section unchanged", name);
   }
-  return edits.plan();
 }
 
-Plan plan_sections_absent(Context&, const Args& args) {
-  Edits edits(args);
+void remove_sections(Edits& edits, const Args& args) {
   for (const std::string& name : section_names(args)) {
     if (const Value old = edits.document.remove_section(name); old.is_none()) {
       edits.foresee("Section {} does not exist", name);
@@ -125,7 +137,13 @@ Plan plan_sections_absent(Context&, const Args& args) {
       edits.changes.set(name, old);
     }
   }
-  return edits.plan();
+}
+
+template <void (*kEdit)(Edits&, const Args&)>
+Plan plan_sections(Context& context, const Args& args) {
+  Dict names;
+  for (const std::string& name : section_names(args)) names.set(name, {});
+  return try_edits(context, args, names, kEdit).plan();
 }
 
 constexpr Param kName{"name", "The file."};
@@ -146,8 +164,8 @@ constexpr StateDef kStates[] = {
     {"ini.sections_present",
      "Add sections that are missing.",
      {kName, kNames, kSeparator, kEncoding},
-     plan_sections_present},
-    {"ini.sections_absent", "Remove sections.", {kName, kNames, kSeparator, kEncoding}, plan_sections_absent},
+     plan_sections<add_sections>},
+    {"ini.sections_absent", "Remove sections.", {kName, kNames, kSeparator, kEncoding}, plan_sections<remove_sections>},
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "host/forecast.h"
+#include "modules/answers.h"
 #include "modules/arguments.h"
 #include "modules/pkg/apt.h"
 #include "modules/pkg/apt_repos.h"
@@ -36,11 +38,18 @@ Dict changes_between(const Source& old, const Source& wanted) {
   return changes;
 }
 
+// Every list, and `file` too. They are read once for all the states that find nothing to change.
+const SourceLists& current_lists(const Context& context, const std::string& file = {}) {
+  auto& known = until_a_change<std::map<std::string, SourceLists>>(context, host::foreseen_edits());
+  const std::string extra_file = SourceLists::is_read_by_apt(file) ? "" : file;
+  return known.try_emplace(extra_file, extra_file).first->second;
+}
+
 // Nullopt if apt has it as it is wanted.
 std::optional<Dict> apt_changes(const Context& context, const Args& args, const std::string& repository) {
   std::vector<Source> wanted = apt::wanted_sources(context, args, repository);
   const std::string file = wanted[0].file;
-  const SourceLists lists(file);
+  const SourceLists& lists = current_lists(context, file);
   std::optional<Source> named = apt::named_source(context, args, repository);
   std::vector<const Source*> own;
   for (Source& source : wanted) {
@@ -106,7 +115,7 @@ bool is_present(Context& context, const Args& args, const std::string& repositor
     return false;
   }
   const Source unwanted = apt::named_source(context, args, repository);
-  const SourceLists lists;
+  const SourceLists& lists = current_lists(context);
   return std::ranges::any_of(lists.all(), [&](const Source* source) {
     return source->overlaps(unwanted) && source->has_architectures_of(unwanted);
   });

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/regex.h"
 #include "base/strings.h"
+#include "value/members.h"
 #include "value/order.h"
 
 namespace brine {
@@ -113,14 +114,9 @@ std::optional<Value> traverse(const Value& data, const Value& path, std::string_
 
 List with_missing_items(const List& items, const List& more) {
   List all = deep_copy(items).as_list();
-  Dict scalars;  // Keeps long lists of names from taking quadratic time.
-  for (const Value& item : items) {
-    if (item.kind() < Kind::Tuple) scalars.set(item, {});
-  }
+  const Members held(items);
   for (const Value& item : more) {
-    const bool held =
-        item.kind() < Kind::Tuple ? scalars.contains(item) : std::ranges::find(items, item) != items.end();
-    if (!held) all.push_back(item);
+    if (!held.has(item)) all.push_back(item);
   }
   return all;
 }

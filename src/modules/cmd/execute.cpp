@@ -14,6 +14,7 @@
 #include "host/files.h"
 #include "host/path.h"
 #include "host/process.h"
+#include "modules/answers.h"
 #include "modules/arguments.h"
 #include "pillar/pillar.h"
 #include "value/order.h"
@@ -74,14 +75,12 @@ Variables read_login_environment(const std::string& user, const std::string& she
 }
 
 struct LoginEnvironments {
-  uint64_t as_of = 0;
   std::map<std::pair<std::string, std::string>, Variables> by_user_and_shell;
 };
 
 // A login takes far longer than most guards do, so within a state run it is repeated only after a change.
 const Variables& login_environment(Context& context, const std::string& user, const std::string& shell) {
-  auto& known = context.memo.get<LoginEnvironments>();
-  if (known.as_of != context.changes_made()) known = {context.changes_made()};
+  auto& known = until_a_change<LoginEnvironments>(context);
   const auto [entry, is_new] = known.by_user_and_shell.try_emplace({user, shell});
   if (is_new) entry->second = read_login_environment(user, shell);
   return entry->second;

@@ -8,6 +8,7 @@
 #include "host/observer.h"
 #include "host/path.h"
 #include "host/place.h"
+#include "modules/answers.h"
 #include "modules/file/arguments.h"
 
 namespace brine::file {
@@ -15,15 +16,8 @@ namespace {
 
 // Asking the name service costs more than checking a whole file. Only names that exist are remembered.
 struct KnownAccounts {
-  uint64_t as_of = 0;
   Dict uids, gids;
 };
-
-KnownAccounts& known_accounts(const Context& context) {
-  auto& known = context.memo.get<KnownAccounts>();
-  if (known.as_of != context.changes_made()) known = {context.changes_made()};
-  return known;
-}
 
 template <typename Account>
 std::optional<id_t> find_id(Dict& known, const Value& name, std::optional<Account> (*look_up)(const std::string&),
@@ -63,11 +57,11 @@ std::optional<mode_t> folder_mode_for(std::optional<mode_t> file_mode) {
 }
 
 std::optional<uid_t> find_uid(const Context& context, const Value& user) {
-  return find_id(known_accounts(context).uids, user, host::user_named, &host::User::uid);
+  return find_id(until_a_change<KnownAccounts>(context).uids, user, host::user_named, &host::User::uid);
 }
 
 std::optional<gid_t> find_gid(const Context& context, const Value& group) {
-  return find_id(known_accounts(context).gids, group, host::group_named, &host::Group::gid);
+  return find_id(until_a_change<KnownAccounts>(context).gids, group, host::group_named, &host::Group::gid);
 }
 
 Value user_name(uid_t uid) {

@@ -5,6 +5,7 @@
 #include "codec/json.h"
 #include "func/registry.h"
 #include "host/files.h"
+#include "modules/answers.h"
 #include "modules/arguments.h"
 #include "modules/firewall/rules.h"
 #include "modules/one_line.h"
@@ -179,18 +180,27 @@ std::string rule_in(const Args& args) {
   return one_line(args, "rule");
 }
 
-std::optional<std::string> handle_of_rule(const Args& args) {
-  const std::string listing = ask_tool({{"nft", "--handle", "--stateless", "list chain " + chain_path(args)}}).out;
+std::optional<std::string> handle_of_rule(Context& context, const Args& args) {
+  const Strings argv = {"nft", "--handle", "--stateless", "list chain " + chain_path(args)};
+  const auto list = [&] { return Value::bytes(ask_tool({argv}).out); };
+  const Value answer = context.state ? remembered(context, Value::list_of(argv), list) : list();
+  const std::string_view listing = answer.as_str();
+  // nft lists a set of one without its braces. To find a rule so spares two runs of its compiler.
+  const std::string given = rule_in(args);
+  for (const std::string& form :
+       {given, contains(given, "\"") ? given : Regex(R"(\{ ([\w-]+) \})").substitute(given, "\\1").text}) {
+    if (const Partition parts = partition(listing, "\n\t\t" + form + " # handle "); parts.found)
+      return std::string(partition(parts.after, "\n").before);
+  }
   Strings rules, handles;
   for (const std::string_view line : split_lines(listing)) {
     if (const auto rule = Regex("\t\t(.*) # handle (\\d+)").full_match(line)) {
-      if (rule->group(1) == rule_in(args)) return std::string(rule->group(2));
       rules.emplace_back(rule->group(1));
       handles.emplace_back(rule->group(2));
     }
   }
   if (rules.empty()) return std::nullopt;
-  const Strings wanted = compiled(chain_path(args), {rule_in(args)});
+  const Strings wanted = compiled(chain_path(args), {given});
   const Strings held = wanted.empty() ? Strings() : compiled(chain_path(args), rules);
   for (size_t i = 0; i < rules.size() && !wanted.empty(); ++i) {
     // Not all that iptables or other programs put there can be read back.
@@ -199,8 +209,8 @@ std::optional<std::string> handle_of_rule(const Args& args) {
   return std::nullopt;
 }
 
-Value check_rule(Context&, const Args& args) {
-  return existence(handle_of_rule(args).has_value(),
+Value check_rule(Context& context, const Args& args) {
+  return existence(handle_of_rule(context, args).has_value(),
                    fmt::format("Rule {} in chain {}", rule_in(args), chain_words(args)));
 }
 
@@ -235,7 +245,7 @@ Value new_chain(Context& context, const Args& args) {
 
 Value add_rule(Context& context, const Args& args, std::string_view verb, const Value& position) {
   const std::string rule = rule_in(args);
-  if (handle_of_rule(args))
+  if (handle_of_rule(context, args))
     return report(false, fmt::format("Rule {} chain {} already exists", rule, chain_words(args)));
   const std::string place = position.truthy() ? fmt::format("position {} ", args.integer("position")) : "";
   const std::string subject = fmt::format("rule \"{}\" chain {}", rule, chain_words(args));
@@ -245,7 +255,7 @@ Value add_rule(Context& context, const Args& args, std::string_view verb, const 
 
 Value delete_rule(Context& context, const Args& args) {
   if (args.flag("position") && args.flag("rule")) return report(false, "Only specify a position or a rule, not both");
-  const auto handle = args.flag("position") ? std::to_string(args.integer("position")) : handle_of_rule(args);
+  const auto handle = args.flag("position") ? std::to_string(args.integer("position")) : handle_of_rule(context, args);
   if (!handle) return report(false, fmt::format("Rule {} chain {} does not exist", args["rule"], chain_words(args)));
   const std::string subject = fmt::format("rule \"{}\" in chain {}", args["rule"], chain_words(args));
   return change(context, fmt::format("delete rule {} handle {}", chain_path(args), *handle), "Deleted " + subject + ".",
@@ -356,7 +366,7 @@ constexpr FunctionDef kFunctions[] = {
      "The handle of a rule.",
      {},
      [](Context& context, const Args& args) {
-       const std::optional<std::string> handle = handle_of_rule(args);
+       const std::optional<std::string> handle = handle_of_rule(context, args);
        return handle ? Value(Dict{{"result", true}, {"handle", *handle}}) : check_rule(context, args);
      },
      kOnRule,

@@ -1,6 +1,7 @@
 // An INI file that is edited in place: whatever an edit does not touch stays as it was, byte for byte.
 #pragma once
 
+#include "func/context.h"
 #include "func/params.h"
 
 namespace brine::ini {
@@ -17,14 +18,20 @@ class Document {
   };
 
   // A missing file is an empty one.
-  explicit Document(std::string path, Format format = {"=", std::nullopt, true});
+  explicit Document(const std::string& path, const Format& format = {"=", std::nullopt, true});
   // With the arguments `separator`, `encoding` and, where there is one, `no_spaces`.
   Document(const Args& args, std::string_view path_parameter);
+
+  // For asking, and not for saving. It holds at least the headings of the sections that `names` has, the options that
+  // it lists for those, and the options outside any section that go by its keys.
+  static Document excerpt(const Context& context, const Args& args, std::string_view path_parameter, const Dict& names);
 
   // The options before the first heading, then a dict for each section. Of repeated options, the last counts.
   Dict contents() const;
   // Nullopt if there is no such section.
   std::optional<Dict> options_in(const Section& section) const;
+  // None if there is no such option.
+  Value option(const Section& section, const std::string& key) const;
 
   // Takes what contents() gives. Returns {before, after} for each option that changed, and for each new section.
   Dict update(const Dict& wanted);
@@ -41,24 +48,43 @@ class Document {
 
  private:
   struct Line {
-    std::string text;  // With its ending, and with the lines that continue it.
-    Section section;
+    std::string text;  // With its ending, and with the lines that continue it. Empty once it is removed.
     enum class Kind { Other, Blank, Heading, Option } kind = Kind::Other;
     std::string key, value;
   };
+  // A heading, and the lines up to the next. The first has no heading.
+  struct Block {
+    Section section;
+    std::vector<Line> lines;
+  };
+  // Of a line that is not blank. New ones go after the last such, so none of these moves.
+  using Place = std::pair<size_t, size_t>;
+  // A section may have several blocks.
+  struct Index {
+    std::vector<size_t> blocks;
+    std::map<std::string, std::vector<Place>> options;
+    std::map<std::string, Place> commented;  // The first line on which an option is commented out.
+  };
 
-  void parse(std::string_view text);
+  Document(std::string path, Format format, std::string text);
+
+  void start_block(const Section& section);
+  void add(Place place, Line line);
+  Line& line_at(Place place) { return blocks_[place.first].lines[place.second]; }
+  const Line& line_at(Place place) const { return blocks_[place.first].lines[place.second]; }
+  std::optional<Place> last_in(const Section& section, bool (*passes)(const Line&)) const;
+  Line* last_line();
+  void append(const Section& section, Line line);
   std::optional<std::pair<std::string_view, std::string_view>> option_on(std::string_view line) const;
   // Returns the change, or None.
   Value set(const Section& section, const std::string& key, const std::string& value);
-  size_t end_of(const Section& section) const;
-  void insert(size_t position, Line line);
   std::string text() const;
 
   std::string path_;
   Format format_;
   std::string original_, newline_ = "\n", byte_order_mark_;
-  std::vector<Line> lines_;
+  std::vector<Block> blocks_;
+  std::map<Section, Index> sections_;
 };
 
 inline constexpr Param kSeparator{"separator='='", "What stands between an option and its value."};

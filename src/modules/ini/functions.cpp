@@ -35,8 +35,10 @@ Value get_section(Context&, const Args& args) {
 }
 
 Value get_option(Context& context, const Args& args) {
-  return get_section(context, args).as_dict().get(args.text("option"));
+  const Dict names{{section_of(args), List(1, args.text("option"))}};
+  return Document::excerpt(context, args, "file_name", names).option(section_of(args), args.text("option"));
 }
+
 Value get_ini(Context&, const Args& args) { return Document(args, "file_name").contents(); }
 
 constexpr Param kFile{"file_name", "The file."};

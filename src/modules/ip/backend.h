@@ -105,7 +105,7 @@ class Backend {
   virtual void reload(Context& context) const = 0;
 };
 
-std::unique_ptr<Backend> ifupdown();
+std::unique_ptr<Backend> ifupdown(const Context& context);
 std::unique_ptr<Backend> ifcfg();
 std::unique_ptr<Backend> netplan();
 std::unique_ptr<Backend> network_manager();

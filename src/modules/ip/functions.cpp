@@ -18,7 +18,7 @@ constexpr std::string_view kControls = "test noifupdown require_reboot apply_hos
 
 std::unique_ptr<Backend> backend_of(const Context& context) {
   if (context.grain("os_family") == "Debian")
-    return host::is_directory("/etc/netplan") && host::which("netplan") ? netplan() : ifupdown();
+    return host::is_directory("/etc/netplan") && host::which("netplan") ? netplan() : ifupdown(context);
   if (context.grain("os_family") != "RedHat") return nullptr;
   // While it can, NetworkManager reads ifcfg files too, and a site's are there already.
   return !host::is_directory("/etc/sysconfig/network-scripts") && host::which("nmcli") ? network_manager() : ifcfg();
@@ -94,7 +94,7 @@ Value build_routes(Context& context, const Args& args) {
 
 Value build_bond(Context& context, const Args& args) {
   const Settings settings(interface_in(args), args.extra());
-  return built(context, *ifupdown(), settings, draft_bond_module(context, settings));
+  return built(context, *ifupdown(context), settings, draft_bond_module(context, settings));
 }
 
 Value build_system(Context& context, const Args& args) {

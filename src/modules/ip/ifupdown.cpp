@@ -5,6 +5,7 @@
 #include "base/shell.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "modules/indexed_text.h"
 #include "modules/ip/backend.h"
 #include "modules/one_line.h"
 #include "modules/settings_file.h"
@@ -128,6 +129,30 @@ struct Remainder {
   std::optional<size_t> gap;  // Where the first stanza was.
 };
 
+bool begins_stanza(std::string_view word) {
+  return word.starts_with("allow-") ||
+         is_among(word, "iface auto mapping source source-directory rename no-auto-down no-scripts");
+}
+
+// Each stanza, under every word of its first line.
+void index_stanzas(std::string_view file, const IndexedText::Add& add) {
+  Views heading;
+  size_t start = 0;
+  const auto end_at = [&](size_t end) {
+    for (const std::string_view word : heading) add(std::string(word), file.substr(start, end - start));
+    start = end;
+  };
+  bool continues = false;
+  for (const std::string_view line : split_lines(file, true)) {
+    const Views words = split_words(line);
+    if (words.empty() || words[0].starts_with('#')) continue;
+    if (std::exchange(continues, trim_right(line).ends_with('\\')) || !begins_stanza(words[0])) continue;
+    end_at(line.data() - file.data());
+    heading = words;
+  }
+  end_at(file.size());
+}
+
 // Moves what a file says of the interface into it. Comments stay.
 Remainder extract(std::string_view file, Interface& interface) {
   Remainder rest;
@@ -138,9 +163,7 @@ Remainder extract(std::string_view file, Interface& interface) {
       rest.text += line;
       continue;
     }
-    const bool is_keyword =
-        !continues && (words[0].starts_with("allow-") ||
-                       is_among(words[0], "iface auto mapping source source-directory rename no-auto-down no-scripts"));
+    const bool is_keyword = !continues && begins_stanza(words[0]);
     continues = trim_right(line).ends_with('\\');
     if (is_keyword) is_in_ours = words[0] == "iface" && words.size() > 1 && words[1] == interface.name;
     if (is_in_ours && is_keyword) {
@@ -324,13 +347,18 @@ std::string describe_system(const std::string& defaults, const std::string& host
 
 class Ifupdown : public Backend {
  public:
+  explicit Ifupdown(const Context& context) : context_(context) {}
+
   std::string_view name() const override { return "ifupdown"; }
   std::string_view interface_types() const override { return "eth alias bond bridge slave vlan pppoe source"; }
 
   std::string interface(const std::string& name) const override {
     if (name == "source") return source_lines(read_settings(kMainFile));
     Interface found{name};
-    for (const std::string& file : all_files()) extract(read_settings(file), found);
+    for (const std::string& path : all_files()) {
+      const auto file = indexed_file(context_, "interfaces " + path, path, [&] { return read_settings(path); });
+      extract(join(file->pieces({name}, index_stanzas), ""), found);
+    }
     return found.stanzas.empty() ? "" : std::move(found).text();
   }
 
@@ -420,11 +448,13 @@ class Ifupdown : public Backend {
     }
     return files;
   }
+
+  const Context& context_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> ifupdown() { return std::make_unique<Ifupdown>(); }
+std::unique_ptr<Backend> ifupdown(const Context& context) { return std::make_unique<Ifupdown>(context); }
 
 std::string bond_module_file(const std::string& name) { return "/etc/modprobe.d/" + name + ".conf"; }
 

@@ -253,9 +253,14 @@ bool Source::is_equivalent(const Source& other) const {
 SourceLists::SourceLists(const std::string& extra_file) {
   load(kMainList);
   for (const std::string& path : host::glob(path::join(kPartsFolder, "*"))) {
-    if (path.ends_with(".list") || is_deb822(path)) load(path);
+    if (is_read_by_apt(path)) load(path);
   }
   if (!extra_file.empty()) load(extra_file);
+}
+
+bool SourceLists::is_read_by_apt(const std::string& path) {
+  return path == kMainList || (path::dirname(path) == kPartsFolder && !path::basename(path).starts_with('.') &&
+                               (path.ends_with(".list") || is_deb822(path)));
 }
 
 SourceLists::File& SourceLists::load(const std::string& path) {

@@ -46,6 +46,8 @@ class SourceLists {
   // `extra_file` is read as well, even if apt would not look at it.
   explicit SourceLists(const std::string& extra_file = {});
 
+  static bool is_read_by_apt(const std::string& path);
+
   // The pointers are valid until the next edit.
   std::vector<const Source*> all() const;
   // An equivalent entry, or else the nearest that overlaps, or else null.

@@ -6,6 +6,7 @@
 #include "host/guarded_file.h"
 #include "host/path.h"
 #include "modules/arguments.h"
+#include "modules/indexed_text.h"
 #include "modules/one_line.h"
 #include "modules/ssh/key_line.h"
 #include "modules/ssh/params.h"
@@ -63,17 +64,27 @@ Keys keys_in(std::string_view text) {
 
 std::string line_of(const KeyLine& line) { return std::string(trim(line.text())) + '\n'; }
 
+constexpr const char* kAnyHashed = "|";  // Each has a salt of its own, so it cannot be looked up.
+
+void index_line(std::string_view text, const IndexedText::Add& add) {
+  const std::optional<KeyLine> line = KeyLine::parse(text);
+  if (!line) return;
+  if (line->options.starts_with("|1|")) return add(kAnyHashed, text);
+  for (const std::string_view name : split(line->options, ",")) add(ascii_lower(name), text);
+}
+
 class KnownHosts {
  public:
-  explicit KnownHosts(const Args& args) : owner_(owner_of(args)), path_(path_of(args, owner_)), file_(path_) {}
+  explicit KnownHosts(const Args& args) : owner_(owner_of(args)), path_(path_of(args, owner_)) {}
 
   const std::string& path() const { return path_; }
   void require() const {
-    if (!file_.exists()) fail(Fault::Command, "Known hosts file {} does not exist", path_);
+    if (!host::GuardedFile(path_).exists()) fail(Fault::Command, "Known hosts file {} does not exist", path_);
   }
 
-  Keys keys_of(const std::string& host) const {
-    Keys keys = keys_in(file_.contents());
+  Keys keys_of(Context& context, const std::string& host) const {
+    const auto file = indexed_file(context, "known_hosts", path_, [&] { return host::GuardedFile(path_).contents(); });
+    Keys keys = keys_in(join(file->pieces({host, kAnyHashed}, IndexedText::by_line(index_line)), ""));
     std::erase_if(keys, [&](const KeyLine& line) { return !is_for(line, host); });
     return keys;
   }
@@ -81,16 +92,17 @@ class KnownHosts {
   // `replace` gives what is to stand in place of a line, or nullopt to keep it.
   void rewrite(Context& context, const std::function<std::optional<std::string>(const KeyLine&)>& replace,
                const Keys& added = {}) {
+    const host::GuardedFile file(path_);
     std::string text;
-    for (const std::string_view each : split_lines(file_.contents())) {
+    for (const std::string_view each : split_lines(file.contents())) {
       const std::optional<KeyLine> line = KeyLine::parse(each);
       text += (line ? replace(*line) : std::nullopt).value_or(fmt::format("{}\n", each));
     }
     for (const KeyLine& line : added) text += line_of(line);
     ++context.changes_made();
-    file_.write(text, owner_);
+    file.write(text, owner_);
     // Every user's ssh reads the machine's own file.
-    if (!file_.exists() && path_ == kMachinesFile) host::check(chmod(path_.c_str(), 0644), path_);
+    if (!file.exists() && path_ == kMachinesFile) host::check(chmod(path_.c_str(), 0644), path_);
   }
 
  private:
@@ -110,7 +122,6 @@ class KnownHosts {
 
   host::User owner_;
   std::string path_;
-  host::GuardedFile file_;
 };
 
 // The line's other hosts keep their key.
@@ -136,8 +147,8 @@ bool is_asked_for(const KeyLine& line, const Args& args) {
          line.fingerprint(args["fingerprint_hash_type"]) == ascii_lower(args.text("fingerprint"));
 }
 
-Value check(Context&, const Args& args) {
-  const Keys known = KnownHosts(args).keys_of(host_of(args));
+Value check(Context& context, const Args& args) {
+  const Keys known = KnownHosts(args).keys_of(context, host_of(args));
   return known.empty()                                                                               ? "add"
          : std::ranges::any_of(known, [&](const KeyLine& line) { return is_asked_for(line, args); }) ? "exists"
                                                                                                      : "update";
@@ -159,7 +170,7 @@ Keys wanted_keys(const Args& args, const std::string& host) {
 Value set(Context& context, const Args& args) {
   KnownHosts file(args);
   const std::string host = host_of(args);
-  const Keys known = file.keys_of(host);
+  const Keys known = file.keys_of(context, host);
   const auto bare = [](const Keys& keys) {
     List all;
     for (const KeyLine& line : keys) all.emplace_back(line.key);
@@ -222,8 +233,8 @@ Value reporting(Context& context, const Args& args) {
   }
 }
 
-Value entries(Context&, const Args& args) {
-  return described(KnownHosts(args).keys_of(host_of(args)), args["fingerprint_hash_type"]);
+Value entries(Context& context, const Args& args) {
+  return described(KnownHosts(args).keys_of(context, host_of(args)), args["fingerprint_hash_type"]);
 }
 
 constexpr Param kHost = {"hostname=None", "The server."}, kRequiredHost = {"hostname", kHost.doc};

@@ -4,6 +4,7 @@
 #include "func/registry.h"
 #include "host/files.h"
 #include "modules/arguments.h"
+#include "modules/indexed_text.h"
 #include "modules/one_line.h"
 #include "modules/settings_file.h"
 #include "modules/storage/mounts.h"
@@ -91,7 +92,7 @@ Strings identifying_fields(const Args& args, const Dict& known) {
   return fields;
 }
 
-Value set_fstab(Context&, const Args& args) {
+Value set_fstab(Context& context, const Args& args) {
   FstabEntry wanted{fstab_field(args, "device"),          fstab_field(args, "name"),
                     fstab_field(args, "fstype"),          options_in(args["opts"]),
                     std::to_string(args.integer("dump")), std::to_string(args.integer("pass_num"))};
@@ -101,21 +102,33 @@ Value set_fstab(Context&, const Args& args) {
   const Strings identity = identifying_fields(args, fields);
   const std::string config = args.text("config");
   if (!host::is_file(config)) fail_for("config", fmt::format("Bad config file \"{}\"", config));
-  const std::string before = host::read_file(config);
-  std::string after;
+  const auto identity_of = [&](const Dict& entry) {
+    List values;
+    for (const std::string& field : identity) values.push_back(entry.get(field));
+    return repr(values);
+  };
+  const auto index_line = [&](std::string_view line, const IndexedText::Add& add) {
+    if (const std::optional<FstabEntry> entry = FstabEntry::parse(line)) add(identity_of(comparable(*entry)), line);
+  };
   bool found = false;
-  for (const std::string_view line : split_lines(before, true)) {
-    const std::optional<FstabEntry> entry = FstabEntry::parse(line);
-    const Dict held = entry ? comparable(*entry) : Dict();
-    const auto agrees = [&](const std::string& field) { return held.get(field) == fields.get(field); };
-    const bool is_ours = std::ranges::all_of(identity, agrees);
-    found |= is_ours;
-    const bool is_stale = is_ours && !args.flag("not_change") && Value(held) != Value(fields);
-    after += is_stale ? wanted.line() + "\n" : std::string(line);
-  }
-  if (!found) append_line(after, wanted.line());
-  if (after == before) return "present";
-  if (!args.flag("test")) host::write_file(config, after);
+  const auto edited = [&](std::string_view before) {
+    std::string after;
+    for (const std::string_view line : split_lines(before, true)) {
+      const std::optional<FstabEntry> entry = FstabEntry::parse(line);
+      const Dict held = entry ? comparable(*entry) : Dict();
+      const bool is_ours = identity_of(held) == identity_of(fields);
+      found |= is_ours;
+      const bool is_stale = is_ours && !args.flag("not_change") && Value(held) != Value(fields);
+      after += is_stale ? wanted.line() + "\n" : std::string(line);
+    }
+    if (!found) append_line(after, wanted.line());
+    return after;
+  };
+  const auto file =
+      indexed_file(context, "fstab " + join(identity, " "), config, [&] { return host::read_file(config); });
+  const std::string ours = join(file->pieces({identity_of(fields)}, IndexedText::by_line(index_line)), "");
+  if (edited(ours) == ours) return "present";
+  if (!args.flag("test")) host::write_file(config, edited(file->text()));
   return found ? "change" : "new";
 }
 

@@ -2,7 +2,9 @@
 
 #include "host/forecast.h"
 #include "modules/file/edits.h"
+#include "modules/indexed_text.h"
 #include "states/file/common.h"
+#include "value/order.h"
 
 namespace brine::file {
 namespace {
@@ -44,6 +46,20 @@ class Settings {
     Strings removals;
     for (const std::string_view line : pruned) (diff.empty() ? diff : removals).push_back(fmt::format("- {}", line));
     if (!diff.empty()) diff.insert(diff.begin() + 1, removals.rbegin(), removals.rend());
+  }
+
+  // Whether the file is as it should be, going by the lines of the keys alone.
+  bool is_settled(Context& context, const std::string& path) const {
+    if (args_.flag("prune")) return false;
+    const auto file =
+        indexed_file(context, fmt::format("keyvalue {} {} {}", repr(separator_), repr(uncomment_), fold_keys_), path,
+                     [&] { return host::try_read_file(path).value_or(""); });
+    const auto index_line = [&](std::string_view line, const IndexedText::Add& add) {
+      add(folded(partition(trim_left(line, uncomment_), separator_).before, fold_keys_), line);
+    };
+    Settings trial = *this;
+    trial.rewrite(join(file->pieces(to_strings(positions_.keys()), IndexedText::by_line(index_line)), ""), false);
+    return trial.modified == 0 && !file->text().empty();
   }
 
   std::string result;
@@ -136,9 +152,10 @@ Dict wanted_settings(const Args& args) {
   return args["key_values"].as_dict();
 }
 
-Plan plan_keyvalue(Context&, const Args& args) {
+Plan plan_keyvalue(Context& context, const Args& args) {
   const std::string name = name_of(args, "file.keyvalue");
   Settings settings(args, wanted_settings(args));
+  if (settings.is_settled(context, name)) return ok("");
   const std::optional<std::string> text = host::try_read_file(name);
   if (!text && (host::exists(name) || !args.flag("create_if_missing"))) {
     return args.flag("ignore_if_missing") ? ok("unable to open {}", name)
