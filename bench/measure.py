@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PATIENCE = 120  # Seconds, after which a command is stopped.
+SLOW = 2  # Seconds, from which one run is enough.
 Command = Sequence[str | Path]
 Files = Mapping[str, str]
 
@@ -63,7 +64,7 @@ def run_once(command: Command) -> tuple[float, float] | None:
 
 
 def measure(command: Command, before_each: Callable[[], object] = lambda: None, seconds: float = 2) -> Figures | None:
-    """The median of as many runs as fit into `seconds`, after one that finds the peak memory."""
+    """The median of as many runs as fit into `seconds`, and at least three, after one that finds the peak memory."""
     with tempfile.NamedTemporaryFile() as memory:
         before_each()
         # What wait4 reports would include the memory of this process.
@@ -71,8 +72,10 @@ def measure(command: Command, before_each: Callable[[], object] = lambda: None, 
         if first is None:
             return None
         megabytes = int(memory.read().split()[-1]) / 1024
-    runs = [first] if first[0] > seconds / 2 else []
-    while not runs or (len(runs) < 50 and sum(wall for wall, _ in runs) < seconds):
+    if first[0] > SLOW:
+        return Figures(*first, megabytes)
+    runs: list[tuple[float, float]] = []
+    while len(runs) < 3 or (len(runs) < 50 and sum(wall for wall, _ in runs) < seconds):
         before_each()
         runs.append(run_once(command) or first)
     return Figures(statistics.median(wall for wall, _ in runs), statistics.median(cpu for _, cpu in runs), megabytes)

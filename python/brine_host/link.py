@@ -117,9 +117,10 @@ class _Link:
         return values.encode((self._changed_variables(), body))
 
     def _send(self, kind: bytes, message: bytes) -> None:
-        rest = memoryview((len(kind) + len(message)).to_bytes(HEADER_SIZE, "little") + kind + message)
-        while rest:
-            rest = rest[os.write(SOCKET, rest) :]
+        whole = (len(kind) + len(message)).to_bytes(HEADER_SIZE, "little") + kind + message
+        sent = os.write(SOCKET, whole)
+        while sent < len(whole):
+            sent += os.write(SOCKET, memoryview(whole)[sent:])
 
     def _take_news(self, umask: int | None, variables: dict[bytes, bytes | None]) -> None:
         known.clear()

@@ -55,10 +55,15 @@ def cancel(source: str, key: Any) -> None:
     _open.pop((source, key), None)
 
 
-def write_back(*, is_last: bool = False) -> None:
+def write_back() -> None:
     for (source, key), loan in list(_open.items()):
         if loan.value != loan.original:
             loan.original = _copy(loan.value)
             link.ask("set", source, key, loan.value)
-    if is_last:
-        _open.clear()
+
+
+def end_call() -> None:
+    if _open:
+        write_back()
+        if not link.is_nested():
+            _open.clear()

@@ -8,9 +8,12 @@ import faulthandler
 import io
 import os
 import sys
+from collections import OrderedDict
 from typing import Any
 
 from brine_host import dunders, imports, link, loader, loans, rendering, states, values
+
+CHANGEABLE = values.CONTAINERS | {OrderedDict}
 
 
 def _render(function: dunders.Function, data: Any, *args: Any, **kwargs: Any) -> Any:
@@ -33,13 +36,13 @@ def call(address: loader.Address, given: tuple[Any, Any], state: Any) -> tuple[A
             return states.run(module, name, function, kwargs, state), None, None
         if kind == "renderers":
             return _render(function, *args, **kwargs), None, None
-        can_change = any(isinstance(argument, (list, dict, tuple)) for argument in (*args, *kwargs.values()))
+        can_change = not CHANGEABLE.isdisjoint(map(type, (*args, *kwargs.values())))
         before = values.encode(given) if can_change else None
         result = function(*args, **kwargs)
         has_changed = can_change and values.encode(given) != before
         return result, given if has_changed else None, dunders.context.get("retcode")
     finally:
-        loans.write_back(is_last=not link.is_nested())
+        loans.end_call()
         dunders.context.pop("retcode", None)
         if outer_retcode is not None:
             dunders.context["retcode"] = outer_retcode

@@ -101,8 +101,13 @@ class StateCall {
     }
     report(outcome);
     log::info("Completed state [{}] (duration_in_ms={})", shown_name(), milliseconds);
-    Dict result{
-        {"name", shown_name()}, {"changes", outcome.changes}, {"result", outcome.result}, {"comment", outcome.comment}};
+    constexpr size_t kUsualKeys = 9;
+    Dict result;
+    result.reserve(kUsualKeys + outcome.extra.size());
+    result.set("name", shown_name());
+    result.set("changes", outcome.changes);
+    result.set("result", outcome.result);
+    result.set("comment", outcome.comment);
     result.update(outcome.extra);
     result.set("__sls__", low_.get("__sls__"));
     result.set("__run_num__", std::max(attempts_ - 1, 0));

@@ -111,6 +111,8 @@ class Report {
     } else if (data.is_dict()) {
       std::vector<Entry> entries = entries_in_order(data.as_dict());
       if (options_.get("state_compress_ids").truthy()) entries = compressed(std::move(entries));
+      constexpr size_t kUsualLength = 256;
+      out_.reserve(entries.size() * kUsualLength);
       for (Entry& entry : entries) add(entry);
       add_summary(minion);
     } else {
@@ -118,7 +120,7 @@ class Report {
       for (const std::string_view each : split_lines(text)) line("GREEN", fmt::format("    {}", each));
       heading_color_ = "CYAN";
     }
-    return palette_.paint(heading_color_, palette_.defused(minion) + ':') + '\n' + out_;
+    return std::move(out_.insert(0, palette_.paint(heading_color_, palette_.defused(minion) + ':') + '\n'));
   }
 
  private:
@@ -273,7 +275,8 @@ class Report {
 
 std::string highstate(const Request& request) {
   std::string out;
-  for (const auto& [minion, data] : request.data.as_dict()) out += Report(request.options).of(str(minion), data);
+  for (const auto& [minion, data] : request.data.as_dict())
+    out = std::move(out) + Report(request.options).of(str(minion), data);
   return out;
 }
 

@@ -7,9 +7,11 @@
 namespace brine {
 
 void ChunkIndex::build() {
-  const auto add = [&](const Value& name, size_t chunk) {
+  slots_.assign(chunks_.size() * 2 + 1, 0);
+  by_name_.reserve(chunks_.size() * 2);
+  const auto add = [&](const Value& name, uint32_t chunk) {
     const Value text = name.is_str() ? name : str(name);
-    by_name_.push_back({text.hash(), chunk, text});
+    by_name_.push_back({chunk, std::exchange(slots_[text.hash() % slots_.size()], by_name_.size() + 1), text});
   };
   for (size_t i = 0; i < chunks_.size(); ++i) {
     const Dict& low = chunks_[i].low();
@@ -19,15 +21,14 @@ void ChunkIndex::build() {
     if (!follows_includes_) continue;
     for (const std::string& sls : to_strings(low.get("__sls_included_from__"))) by_sls_[sls].push_back(i);
   }
-  std::ranges::sort(by_name_, {}, &Named::hash);
 }
 
 // A name with brackets in it, such as "pkg[extra]", is no glob for itself.
 std::vector<size_t> ChunkIndex::named(const std::string& name) {
   std::vector<size_t> found;
   if (!is_glob(name)) {
-    for (const Named& each : std::ranges::equal_range(by_name_, Value(name).hash(), {}, &Named::hash)) {
-      if (each.name == name) found.push_back(each.chunk);
+    for (uint32_t each = slots_[Value(name).hash() % slots_.size()]; each != 0; each = by_name_[each - 1].previous) {
+      if (by_name_[each - 1].name == name) found.push_back(by_name_[each - 1].chunk);
     }
     return found;
   }

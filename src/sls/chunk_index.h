@@ -22,7 +22,7 @@ class ChunkIndex {
  private:
   using Table = std::unordered_map<std::string, std::vector<size_t>>;
   struct Named {
-    size_t hash = 0, chunk = 0;
+    uint32_t chunk = 0, previous = 0;  // That with the same slot, counting from 1.
     Value name;
   };
 
@@ -33,8 +33,9 @@ class ChunkIndex {
 
   const std::vector<Chunk>& chunks_;
   const Dict& includes_;
-  std::vector<Named> by_name_;  // Both IDs and names, in the order of their hashes. A table would allocate for each.
-  Table by_sls_;                // A chunk is under its own SLS and under those through which it was first included.
+  std::vector<Named> by_name_;   // Both IDs and names.
+  std::vector<uint32_t> slots_;  // By hash: the last of those. A standard table would allocate for each.
+  Table by_sls_;                 // A chunk is under its own SLS and under those through which it was first included.
   std::vector<Named> alphabetical_;  // The same, once a glob needs them.
   Table by_glob_;
   bool follows_includes_ = true;

@@ -151,7 +151,7 @@ class Reverser {
   explicit Reverser(HighData& high) : high_(high), finder_(high) {}
 
   void run(const Strings& disabled) {
-    for (const Declaration& source : finder_.all([](const Dict&) { return true; })) {
+    for (const Declaration& source : finder_.all(has_reverse)) {
       for (const Value& item : *finder_.items_of(source)) {
         const Dict::Entry* argument = argument_of(item);
         if (!argument || !is_reverse(argument->key)) continue;
@@ -173,6 +173,13 @@ class Reverser {
   static bool is_reverse(const Value& key) {
     return key == "require_in" || key == "watch_in" || key == "onchanges_in" || key == "onfail_in" ||
            key == "prereq_in" || key == "use" || key == "use_in";
+  }
+
+  static bool has_reverse(const Dict& body) {
+    const auto is_one = [](const Value& item) { return argument_of(item) && is_reverse(argument_of(item)->key); };
+    return std::ranges::any_of(body, [&](const Dict::Entry& module) {
+      return module.value.is_list() && std::ranges::any_of(module.value.as_list(), is_one);
+    });
   }
 
   static List references_in(const Value& value) {

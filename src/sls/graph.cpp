@@ -31,7 +31,10 @@ void demote_watches(Dict& low) {
 // sooner. It writes the final number into the chunk, where state.show_lowstate shows it.
 class Ranking {
  public:
-  using Rank = std::tuple<double, double, std::string, size_t>;  // The last is the node.
+  struct Rank {
+    std::pair<double, double> order;
+    size_t node;
+  };
 
   explicit Ranking(const Graph& graph) : graph_(graph) {
     for (const Chunk& chunk : graph.chunks()) {
@@ -52,13 +55,26 @@ class Ranking {
         earliest = std::min(earliest, as_number(*order).as_float());
       }
     }
-    return {earliest, own, chunk.module + str(chunk.low().get("name")) + str(chunk.low().get("fun")) + '\0' + chunk.tag,
-            node};
+    return {{earliest, own}, node};
+  }
+
+  bool is_later(const Rank& left, const Rank& right) const {
+    if (left.order != right.order) return left.order > right.order;
+    return std::tie(name_of_node(left.node), left.node) > std::tie(name_of_node(right.node), right.node);
   }
 
  private:
   static constexpr int64_t kLast = 1'000'000;
   static constexpr int64_t kLargest = int64_t{1} << 53;
+
+  // Few states share an order, so it is made only for those.
+  const std::string& name_of_node(size_t node) const {
+    const auto [entry, is_new] = names_.try_emplace(node);
+    const Chunk& chunk = graph_.chunk_of(node);
+    if (is_new)
+      entry->second = chunk.module + str(chunk.low().get("name")) + str(chunk.low().get("fun")) + '\0' + chunk.tag;
+    return entry->second;
+  }
 
   Value as_number(const Value& order) const {
     return order.is_number() ? order : Value(order == "first" ? 0 : order == "last" ? unordered_ + kLast : unordered_);
@@ -78,6 +94,7 @@ class Ranking {
   }
 
   const Graph& graph_;
+  mutable std::unordered_map<size_t, std::string> names_;
   int64_t unordered_ = 1;  // The order of a chunk that has none: after all that do.
 };
 
@@ -112,6 +129,7 @@ Graph::Graph(Context& context, HighData& high, std::vector<Chunk> chunks)
 
 void Graph::link(const Strings& disabled) {
   edges_.clear();
+  edges_.reserve(chunks_.size());
   nodes_.clear();
   nodes_.reserve(chunks_.size());
   for (size_t i = 0; i < chunks_.size(); ++i) nodes_.push_back({i});
@@ -212,14 +230,15 @@ void Graph::connect(size_t from, size_t to, Requisite kind) {
 
 void Graph::sort() {
   const Ranking ranking(*this);
-  std::priority_queue<Ranking::Rank, std::vector<Ranking::Rank>, std::greater<>> ready;
+  const auto is_later = std::bind_front(&Ranking::is_later, &ranking);
+  std::priority_queue ready(is_later, std::vector<Ranking::Rank>());
   std::vector<size_t> unmet(nodes_.size());
   for (size_t node = 0; node < nodes_.size(); ++node) {
     unmet[node] = nodes_[node].needs.size();
     if (unmet[node] == 0) ready.push(ranking.rank(node));
   }
   while (!ready.empty()) {
-    order_.push_back(std::get<size_t>(ready.top()));
+    order_.push_back(ready.top().node);
     ready.pop();
     for (const Edge& edge : nodes_[order_.back()].needed_by) {
       if (--unmet[edge.node] == 0) ready.push(ranking.rank(edge.node));

@@ -83,7 +83,7 @@ class HighBuilder {
     if (const std::optional<Value> exclusions = declared.take("exclude")) add_exclusions(file, *exclusions);
     List bodies;
     for (const auto& [id, body] : declared) {
-      if (add_state(file, id, body)) bodies.push_back(high_.states.at(id));
+      if (add_state(file, id, body)) bodies.push_back(std::prev(high_.states.end())->value);
     }
     add_includes(file, includes);
     // Numbered after the includes, which therefore run first.
@@ -121,14 +121,23 @@ class HighBuilder {
     return true;
   }
 
+  // For the function and the order.
+  static Value with_room(const List& items) {
+    List copy;
+    copy.reserve(items.size() + 2);
+    copy.assign(items.begin(), items.end());
+    return copy;
+  }
+
   // Rewrites "file.managed: [...]" as "file: [..., managed]", and says which SLS it is from.
   Dict normalize(const File& file, const Value& id, const Dict& body) {
     Dict kept;
     Dict renamed;
+    kept.reserve(body.size() + (includers_.empty() ? 2 : 3));
     for (const auto& [key, value] : body) {
       const Partition name = partition(key.is_str() ? key.as_str() : "", ".");
       // A list may be shared with another ID through a YAML alias, so it is copied before it grows.
-      const Value items = value.is_list() ? Value(value.as_list()) : value;
+      const Value items = value.is_list() ? with_room(value.as_list()) : value;
       if (!name.found || !value.is_list() || name.before.starts_with('_')) {
         kept.set(key, items);
       } else if (body.contains(name.before) || renamed.contains(name.before)) {

@@ -16,19 +16,22 @@ const yaml::Outline* find_module(const yaml::Outline& body, std::string_view mod
 }  // namespace
 
 void Origins::declare(const Value& id, std::shared_ptr<const Provenance> file) {
-  if (file) sites_[str(id)].push_back({std::move(file), false});
+  if (file) unsorted_.push_back({id, std::move(file), false});
 }
 
 void Origins::extend(const Value& id, std::shared_ptr<const Provenance> file) {
-  if (file) sites_[str(id)].push_back({std::move(file), true});
+  if (file) unsorted_.push_back({id, std::move(file), true});
+}
+
+const std::vector<Origins::Site>& Origins::sites_of(const std::string& id) const {
+  for (const Site& site : std::exchange(unsorted_, {})) sites_[str(site.id)].push_back(site);
+  return sites_[id];
 }
 
 // The site that has most of the path. Between equals, an extension has the last word on an argument.
 Origins::Found Origins::find(const std::string& id, std::string_view module, const Strings& keys) const {
   Found best;
-  const auto sites = sites_.find(id);
-  if (sites == sites_.end()) return best;
-  for (const Site& site : sites->second) {
+  for (const Site& site : sites_of(id)) {
     const yaml::Outline* root = site.is_extension ? site.file->outline().child("extend") : &site.file->outline();
     Found found{site.file.get(), root ? root : &site.file->outline()};
     const auto descend = [&](const yaml::Outline* part) { return part && (found.node = part, ++found.depth); };
@@ -54,8 +57,7 @@ Trace Origins::locate(const Dict& low, const Strings& keys) const {
 
 std::vector<Trace> Origins::extensions_of(const Value& id) const {
   std::vector<Trace> places;
-  const auto sites = sites_.find(str(id));
-  for (const Site& site : sites == sites_.end() ? std::vector<Site>() : sites->second) {
+  for (const Site& site : sites_of(str(id))) {
     if (site.is_extension) places.push_back(site.file->locate(Strings{"extend", str(id)}));
   }
   return places;

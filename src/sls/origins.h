@@ -21,6 +21,7 @@ class Origins {
 
  private:
   struct Site {
+    Value id;
     std::shared_ptr<const Provenance> file;
     bool is_extension;
   };
@@ -32,7 +33,11 @@ class Origins {
 
   Found find(const std::string& id, std::string_view module, const Strings& keys) const;
 
-  std::unordered_map<std::string, std::vector<Site>> sites_;
+  const std::vector<Site>& sites_of(const std::string& id) const;
+
+  // Most runs never ask, so sites are sorted by ID only when one does.
+  mutable std::vector<Site> unsorted_;
+  mutable std::unordered_map<std::string, std::vector<Site>> sites_;
 };
 
 }  // namespace brine

@@ -6,7 +6,7 @@
 namespace brine {
 namespace {
 
-constexpr size_t kMostUnindexed = 8;
+constexpr size_t kMostUnindexed = 12;  // Enough for a usual state and its result.
 
 uint64_t bit_for(std::string_view key) {
   return uint64_t{1} << (key.empty() ? 0 : (key.size() * 11 + key.front() * 5 + key.back()) % 64);
