@@ -16,6 +16,7 @@ namespace {
 // Returns that arrive within this long share one flush of the disk.
 constexpr double kConfirmSeconds = 0.2;
 constexpr double kLeastJumpSeconds = 60;
+constexpr size_t kMostListedIds = 256, kMostTargetBytes = 4096;
 
 net::Message news(std::string_view what, const std::string& job_id, const std::string& minion) {
   return {{{"op", what}, {"jid", job_id}, {"id", minion}}};
@@ -62,8 +63,14 @@ std::string JobBoard::publish(Dict job, const Strings& minions) {
 }
 
 void JobBoard::send_job(const Dict& job, const std::string& minion, const Value& blackout) {
-  if (const std::shared_ptr<Peer> peer = roster_.attending(minion))
-    peer->send({{{"op", "job"}, {"job", job}, {"blackout", blackout}}});
+  const std::shared_ptr<Peer> peer = roster_.attending(minion);
+  if (!peer) return;
+  // To send each minion the names of all would cost the square of their number.
+  Dict own = job;
+  if (const Value target = job.get("tgt"); (target.is_sequence() && target.as_list().size() > kMostListedIds) ||
+                                           (target.is_str() && target.as_str().size() > kMostTargetBytes))
+    own.update({{"tgt", List{minion}}, {"tgt_type", "list"}});
+  peer->send({{{"op", "job"}, {"job", std::move(own)}, {"blackout", blackout}}});
 }
 
 // Each minion gets it from one master, even if it is connected to several.
@@ -197,6 +204,12 @@ void JobBoard::attend(const std::shared_ptr<Peer>& minion, const Strings& runnin
   }
 }
 
+// Its target may be long, and every minion's news needs it.
+Value JobBoard::stored_job(const std::string& job_id) {
+  if (!latest_job_.is_dict() || latest_job_.as_dict().get("jid") != job_id) latest_job_ = store_.job(job_id);
+  return latest_job_;
+}
+
 void JobBoard::note_started(Peer& minion, const std::string& job_id) {
   constexpr size_t kMostJobs = 10'000;
   if (!fleet::is_job_id(job_id) || minion.jobs.size() >= kMostJobs)
@@ -204,7 +217,7 @@ void JobBoard::note_started(Peer& minion, const std::string& job_id) {
   minion.jobs.insert(job_id);
   if (cluster_) elsewhere_.erase({job_id, minion.caller.name});
   spread(job_id, news("started", job_id, minion.caller.name));
-  const Value job = events_.has_subscribers() ? store_.job(job_id) : Value();
+  const Value job = events_.has_subscribers() ? stored_job(job_id) : Value();
   if (!job.is_dict() || !job.as_dict().get("start_event").truthy()) return;
   Dict data{{"id", minion.caller.name}};
   for (const std::string_view key : {"jid", "fun", "tgt", "tgt_type", "user", "metadata"}) {
@@ -243,15 +256,14 @@ void JobBoard::take_return(const std::shared_ptr<Peer>& minion, const net::Messa
   if (message.head.contains("is_unkept")) {
     announce("nocache", message.head, returned);
   } else {
-    keep_return(job_id, message, returned, masked_size);
+    keep_return(job_id, message, returned);
   }
   minion->jobs.erase(job_id);
   unconfirmed_.emplace_back(minion, job_id);
   if (!confirmer_.is_timing()) confirmer_.after(kConfirmSeconds);
 }
 
-void JobBoard::keep_return(const std::string& job_id, const net::Message& message, const StoredReturn& returned,
-                           size_t masked_size) {
+void JobBoard::keep_return(const std::string& job_id, const net::Message& message, const StoredReturn& returned) {
   const std::string& id = returned.minion;
   StoredReturn kept = returned;
   if (!options_.at("job_cache").truthy())
@@ -260,11 +272,12 @@ void JobBoard::keep_return(const std::string& job_id, const net::Message& messag
       store_.add_return(job_id, kept) || (adopt(job_id, id, message.head) && store_.add_return(job_id, kept));
   // The master that stored a repeat may have died before it could pass it on.
   if (is_new || (cluster_ && store_.has_return(job_id, id))) {
+    const size_t masked_size = returned.packed->size() < message.body.size() ? returned.packed->size() : 0;
     hand_to_callers(job_id, {id, message.body.substr(masked_size), returned.retcode, returned.outputter},
                     message.head.get("secrets"));
   }
   if (is_new) {
-    if (events_.has_subscribers()) announce(job_id, store_.job(job_id).as_dict(), returned);
+    if (events_.has_subscribers()) announce(job_id, stored_job(job_id).as_dict(), returned);
     ++counts_.returns;
     counts_.failures += returned.retcode != 0;
   }

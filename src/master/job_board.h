@@ -64,8 +64,8 @@ class JobBoard {
   // To the watchers on every master, and to those on this one.
   void spread(const std::string& job_id, const net::Message& news);
   void tell_watchers(const std::string& job_id, const net::Message& news);
-  void keep_return(const std::string& job_id, const net::Message& message, const StoredReturn& returned,
-                   size_t masked_size);
+  void keep_return(const std::string& job_id, const net::Message& message, const StoredReturn& returned);
+  Value stored_job(const std::string& job_id);
   bool adopt(const std::string& job_id, const std::string& minion, const Dict& claimed);
   Dict for_the_record(const Dict& job) const;
   void hand_to_callers(const std::string& job_id, const StoredReturn& returned, const Value& secrets);
@@ -82,6 +82,7 @@ class JobBoard {
   Events& events_;
   Counts counts_;
   double clock_lead_ = clock_lead(), ages_unknown_until_ = 0;
+  Value latest_job_;
   std::multimap<std::string, PeerRef> watchers_;
   std::map<std::pair<std::string, std::string>, int64_t> elsewhere_;  // The master, by watched job and minion.
   std::map<std::string, Gathering> gatherings_;

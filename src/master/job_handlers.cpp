@@ -51,9 +51,10 @@ Authorized authorize(Services& services, const Request& request) {
 // A name in a list that is no accepted minion is reported too, so that a typing error does not pass for success.
 Dict describe_targets(Services& services, const Authorized& allowed) {
   Strings all = allowed.minions, offline;
+  std::set<std::string> unknown;
   for (std::string& name :
        allowed.job.at("tgt_type") == "list" && !all.empty() ? comma_list(allowed.job.at("tgt")) : Strings()) {
-    if (!services.roster.find(name) && !std::ranges::count(all, name)) all.push_back(std::move(name));
+    if (!services.roster.find(name) && unknown.insert(name).second) all.push_back(std::move(name));
   }
   // Only the names at the end are out of order, and none of those is connected.
   std::ranges::set_difference(allowed.minions, services.roster.connected(allowed.minions), std::back_inserter(offline));

@@ -221,10 +221,15 @@ void Roster::forget_pillar(const std::string& id) {
 
 bool Roster::matches(const std::string& id, const Target& target) {
   Facts facts(*this);
-  return decide(id, target, facts) == true;
+  return decide(id, target, matcher_for(target), facts) == true;
 }
 
-std::optional<bool> Roster::decide(const std::string& id, const Target& target, Facts& facts) {
+target::Matcher Roster::matcher_for(const Target& target) const {
+  return target::matcher_for(target.type, target.expression, target.delimiter, options_.get("nodegroups"));
+}
+
+std::optional<bool> Roster::decide(const std::string& id, const Target& target, const target::Matcher& fits,
+                                   Facts& facts) {
   bool is_known = true;
   const auto on_demand = [&](const auto& packed) {
     return Dict::deferred([&is_known, packed] {
@@ -236,11 +241,11 @@ std::optional<bool> Roster::decide(const std::string& id, const Target& target, 
   const target::Minion minion{id, on_demand([&] { return facts.grains(id); }),
                               on_demand([&] { return facts.pillar(id); }), options_.get("nodegroups")};
   try {
-    const bool verdict = target::matches(minion, target.type, target.expression, target.delimiter);
+    const bool verdict = fits(minion);
     return is_known ? std::optional(verdict) : std::nullopt;
   } catch (const Error& error) {
     // One minion's odd grains must not spoil the target for the rest. A fault in the target shows without them.
-    target::matches({id, Dict(), Dict(), minion.nodegroups}, target.type, target.expression, target.delimiter);
+    fits({id, Dict(), Dict(), minion.nodegroups});
     log::warning("Cannot match {} against {}: {}", id, target.expression, error.message());
     return std::nullopt;
   }
@@ -251,8 +256,15 @@ Roster::Selection Roster::select(const Target& target) {
   catch_up();
   Facts facts(*this, kPageSize);
   Selection selection;
+  // A large fleet may be taken in many small batches.
+  if (target.type == "list") {
+    std::ranges::copy_if(target::listed_ids(target.expression), std::back_inserter(selection.minions),
+                         [&](const std::string& id) { return entries_.contains(id); });
+    return selection;
+  }
+  const target::Matcher fits = matcher_for(target);
   for (const auto& [id, entry] : entries_) {
-    const std::optional<bool> verdict = decide(id, target, facts);
+    const std::optional<bool> verdict = decide(id, target, fits, facts);
     if (verdict != false) (verdict ? selection.minions : selection.undecided).push_back(id);
   }
   return selection;

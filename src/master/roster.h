@@ -82,7 +82,8 @@ class Roster {
  private:
   class Facts;
 
-  std::optional<bool> decide(const std::string& id, const Target& target, Facts& facts);
+  target::Matcher matcher_for(const Target& target) const;
+  std::optional<bool> decide(const std::string& id, const Target& target, const target::Matcher& fits, Facts& facts);
   void take_key(const std::string& id, const std::optional<std::string>& key);
 
   const Dict& options_;
