@@ -16,6 +16,8 @@ pkg_check_modules(crypt REQUIRED IMPORTED_TARGET libcrypt)
 find_library(msgpack_archive libmsgpackc.a REQUIRED)  # Static, as each shared library slows every start and fork.
 find_library(ev_archive libev.a REQUIRED)
 find_library(yaml_archive libyaml.a REQUIRED)
+find_library(utf8proc_archive libutf8proc.a REQUIRED)
+set_target_properties(PkgConfig::utf8proc PROPERTIES INTERFACE_LINK_LIBRARIES ${utf8proc_archive})
 pkg_check_modules(toml REQUIRED tomlplusplus)  # Used header-only, for the same reason.
 # Only the headers of these: the libraries are loaded on first use.
 pkg_check_modules(loaded REQUIRED libarchive libcurl libgit2 libmicrohttpd pam libpq libzstd sqlite3)

@@ -27,6 +27,11 @@ void keep_freed_memory() {
   mallopt(M_MMAP_THRESHOLD, kMostFromHeap);
 }
 
+void keep_some_freed_memory() {
+  mallopt(M_TRIM_THRESHOLD, 2 * kMegabyte);
+  mallopt(M_MMAP_THRESHOLD, kMegabyte);
+}
+
 void warm_heap(size_t bytes) { advise_on_free_room(bytes, MADV_POPULATE_WRITE); }
 
 void expect_allocations(size_t bytes) {

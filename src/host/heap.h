@@ -8,6 +8,9 @@ namespace brine::host {
 // Freed memory stays in the heap, instead of going back to the kernel and being faulted in again.
 void keep_freed_memory();
 
+// For a daemon, which would otherwise shrink and grow its heap for each request.
+void keep_some_freed_memory();
+
 // Faults in this much of the heap with one system call.
 void warm_heap(size_t bytes);
 

@@ -18,7 +18,7 @@
 #include "jinja/jinja.h"
 #include "minion/process.h"
 #include "net/message.h"
-#include "python/interpreter.h"
+#include "python/module_files.h"
 #include "value/withheld.h"
 
 namespace brine::master {
@@ -86,7 +86,8 @@ int run_nursery() {
   start_logging(options);
   // A program that a worker runs must fail to ask for a password, and not wait for one.
   if (const host::Descriptor terminal(open("/dev/tty", O_RDWR | O_CLOEXEC)); terminal) ioctl(terminal.get(), TIOCNOTTY);
-  python::package_folder();  // Found once, for all the workers.
+  // Done once, for all the workers.
+  python::own_renderers();
   jinja::build_tables();
   host::keep_freed_memory();
   const host::Descriptor control(dup(STDOUT_FILENO));

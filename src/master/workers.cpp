@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "host/heap.h"
 #include "minion/process.h"
 
 namespace brine::master {
@@ -66,6 +67,7 @@ Workers::Workers(Nursery& nursery, Nursery::Work work, const Limits& limits)
     : nursery_(nursery), work_(work), limits_(limits), trimmer_([] { malloc_trim(0); }), reaper_(reap_children) {
   limits_.starting = std::max<int64_t>(limits.starting, 1);
   reaper_.on_signal(SIGCHLD);
+  host::keep_some_freed_memory();
 }
 
 Workers::~Workers() {

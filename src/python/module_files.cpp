@@ -101,6 +101,15 @@ bool is_module_allowed(const Value& whitelist, const Value& blacklist, std::stri
   return lists(whitelist).value_or(true) && !lists(blacklist).value_or(false);
 }
 
+const std::vector<ModuleFile>& own_renderers() {
+  static const std::vector<ModuleFile> files = [] {
+    Collector collector;
+    collector.add_folder(path::join(package_folder(), "brine_host/renderers"));
+    return collector.files;
+  }();
+  return files;
+}
+
 std::vector<ModuleFile> find_module_files(const Context& context, Plugin kind, const Strings& environments) {
   const std::string_view folder = names_of(kind).folder;
   Collector collector;
@@ -116,7 +125,9 @@ std::vector<ModuleFile> find_module_files(const Context& context, Plugin kind, c
   collector.add_folder(path::join(str(context.option("extension_modules")), folder));
   for (const std::string& own : to_strings(context.option(names_of(kind).option))) collector.add_folder(own);
   std::ranges::for_each(collector.files, guess_names);
-  if (kind == Plugin::Renderer) collector.add_folder(path::join(package_folder(), "brine_host/renderers"));
+  if (kind == Plugin::Renderer) {
+    for (const ModuleFile& own : own_renderers()) collector.add(own.stem, own.path);
+  }
   return std::move(collector.files);
 }
 

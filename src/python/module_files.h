@@ -24,4 +24,7 @@ bool is_module_allowed(const Value& whitelist, const Value& blacklist, std::stri
 // earlier ones), from `extension_modules`, and from Brine's own package.
 std::vector<ModuleFile> find_module_files(const Context& context, Plugin kind, const Strings& environments);
 
+// Those in Brine's own package.
+const std::vector<ModuleFile>& own_renderers();
+
 }  // namespace brine::python
