@@ -30,7 +30,7 @@ namespace brine {
 namespace {
 
 constexpr double kHeartbeat = 10, kReportSeconds = 3, kFirstRetry = 1, kLongestRetry = 10;
-constexpr size_t kMostGreeting = 500;
+constexpr size_t kMostGreeting = 500, kSpareDescriptors = 1000;
 
 using Number = std::shared_ptr<BIGNUM>;
 Number new_number() { return {BN_new(), BN_free}; }
@@ -115,8 +115,8 @@ struct Orders {
 
 class Minion {
  public:
-  Minion(Orders& orders, std::string id, const net::Key& key)
-      : orders_(orders), id_(std::move(id)), key_(key), tls_(key, net::Tls::Side::Client) {
+  Minion(Orders& orders, std::string id, const net::Key& key, SharedLines* lines)
+      : orders_(orders), lines_(lines), id_(std::move(id)), key_(key), tls_(key, net::Tls::Side::Client) {
     // OpenSSL's own first choice. The system's may be slower, and would be paid here for every minion.
     SSL_CTX_set1_groups_list(tls_.get(), "X25519:P-256:P-384");
   }
@@ -164,7 +164,7 @@ class Minion {
       const auto on_message = std::bind_front(&Minion::take, this);
       const auto on_end = [this](const std::string&) { end(); };
       if (orders_.is_stock) {
-        connection_ = std::make_unique<StockLink>(master, id_, key_, on_message, on_end);
+        connection_ = std::make_unique<StockLink>(master, id_, key_, lines_, on_message, on_end);
         return;
       }
       net::Stream stream(net::start_connecting(master, 0), &tls_);
@@ -221,6 +221,7 @@ class Minion {
   }
 
   Orders& orders_;
+  SharedLines* lines_;
   std::string id_;
   net::Key key_;
   net::Tls tls_;
@@ -241,12 +242,14 @@ class Simulator {
   Simulator(std::string_view ports, size_t count, const std::string& folder, std::string_view channel)
       : orders_{.is_stock = channel == "ZeroMQ"} {
     for (const std::string_view port : split(ports, ",")) orders_.ports.emplace_back(port);
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
     KeyMaker keys;
     for (size_t i = 0; i < count; ++i) {
       const net::Key key = keys.next();
       const std::string id = fmt::format("sim{}", i);
       host::write_file(fmt::format("{}/{}", folder, id), key.public_pem());
-      minions_.emplace_back(orders_, id, key);
+      minions_.emplace_back(orders_, id, key, count + i + kSpareDescriptors < limit.rlim_cur ? nullptr : &lines_);
     }
     input_.on_ready(STDIN_FILENO);
     obey({});
@@ -292,6 +295,7 @@ class Simulator {
   }
 
   Orders orders_;
+  SharedLines lines_;
   Requests asked_;
   std::deque<Minion> minions_;
   net::Watcher input_{[this] { read_order(); }};
