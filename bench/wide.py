@@ -4,12 +4,10 @@ import tempfile
 import time
 from pathlib import Path
 
-import cases_states
 import cases_text
-from cases import Case
+from cases import STATES, Case
 from measure import PATIENCE, Figures, Programs, duration, measure, print_heading, print_row, run_once, times
 from work import salt_commands
-
 
 SETTLING = 0.1  # Seconds, after which a file no longer counts as just changed.
 
@@ -25,7 +23,7 @@ def time_case(programs: Programs, case: Case, size: int, products: list[str]) ->
 
 def compare(programs: Programs, only: str, with_salt: bool) -> None:
     print_heading("Work", "Brine", "Memory", "Time at a tenth", "Salt at a tenth", "Brine's gain there")
-    for title, (case, size) in (cases_states.CASES | cases_text.CASES).items():
+    for title, (case, size) in (STATES | cases_text.CASES).items():
         if only not in title:
             continue
         small, *salt = time_case(programs, case, size // 10, ["Brine", "Salt"] if with_salt else ["Brine"])

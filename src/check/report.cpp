@@ -1,6 +1,7 @@
 #include "check/report.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <span>
@@ -8,6 +9,7 @@
 #include "check/findings.h"
 #include "codec/msgpack.h"
 #include "engine/workers.h"
+#include "host/files.h"
 #include "value/order.h"
 
 namespace brine::check {
@@ -85,12 +87,17 @@ std::string name_some(const Value& minions, size_t most) {
 Report survey_fleet(const Site& site, Dict fleet, const std::optional<std::string>& revision, size_t jobs) {
   std::optional<Revision> old;
   if (revision) old.emplace(site, *revision);
-  const List minions = sorted_by_key(fleet).keys();
+  const Strings minions = to_strings(sorted_by_key(fleet).keys());
   Report report{.minion_count = minions.size(), .revision = revision};
   Groups findings, differences;
   // A fork takes time for each page that is held, so a whole fleet's grains would make the check quadratic.
-  List packed;
-  for (const Value& minion : minions) packed.push_back(Value::bytes(msgpack::dump(fleet.at(minion))));
+  const host::Descriptor packed(host::check(memfd_create("grains", MFD_CLOEXEC), "memfd_create"));
+  std::vector<off_t> starts{0};
+  for (const std::string& minion : minions) {
+    const std::string grains = msgpack::dump(fleet.at(minion));
+    host::write_fully(packed, grains, "memfd");
+    starts.push_back(starts.back() + std::ssize(grains));
+  }
   fleet.clear();
   malloc_trim(0);
 
@@ -100,8 +107,10 @@ Report survey_fleet(const Site& site, Dict fleet, const std::optional<std::strin
   for (size_t started = 0, taken = 0; taken < minions.size();) {
     for (; started < minions.size() && workers.running() < jobs; ++started) {
       workers.start(started, [&] {
-        const std::string minion = str(minions[started]);
-        const Value grains = msgpack::load(packed[started].as_str());
+        const std::string& minion = minions[started];
+        std::string bytes(starts[started + 1] - starts[started], '\0');
+        if (pread(packed.get(), bytes.data(), bytes.size(), starts[started]) < 0) fail_errno("memfd");
+        const Value grains = msgpack::load(bytes);
         const Survey now = survey(site, minion, grains, old.has_value());
         return Dict{{"findings", now.findings},
                     {"states", now.state_count},
@@ -117,7 +126,7 @@ Report survey_fleet(const Site& site, Dict fleet, const std::optional<std::strin
         findings.add(str(each.as_dict().at("message")), each, minions[taken]);
       for (const Value& each : result.at("differences").as_list())
         differences.add(essence_of(each.as_dict()), each, minions[taken]);
-      if (result.at("differences").truthy()) report.affected.push_back(str(minions[taken]));
+      if (result.at("differences").truthy()) report.affected.push_back(minions[taken]);
     }
   }
   report.findings = findings.all();

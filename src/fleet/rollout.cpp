@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <set>
 
 #include "base/time.h"
 #include "net/watcher.h"
@@ -26,9 +27,10 @@ Dict narrowed(Dict job, const Strings& minions) {
 }
 
 Strings random_subset(const Publication& targets, size_t count) {
+  const std::set<std::string> offline(targets.offline.begin(), targets.offline.end());
   Strings connected, chosen;
   std::ranges::copy_if(targets.minions, std::back_inserter(connected),
-                       [&](const std::string& id) { return !std::ranges::count(targets.offline, id); });
+                       [&](const std::string& id) { return !offline.contains(id); });
   std::sample(connected.begin(), connected.end(), std::back_inserter(chosen), count, std::random_device());
   return chosen;
 }

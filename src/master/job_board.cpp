@@ -137,7 +137,11 @@ void JobBoard::catch_up() {
 }
 
 void JobBoard::watch(const std::string& job_id, const std::shared_ptr<Peer>& watcher, bool from_the_start) {
-  std::erase_if(watchers_, [](const auto& entry) { return entry.second.expired(); });
+  // A command that takes a fleet in batches watches a job for each minion.
+  if (watchers_.size() >= watchers_to_prune_at_) {
+    std::erase_if(watchers_, [](const auto& entry) { return entry.second.expired(); });
+    watchers_to_prune_at_ = 2 * watchers_.size();
+  }
   watchers_.emplace(job_id, watcher);
   if (!from_the_start) tell_so_far(job_id, *watcher);
 }

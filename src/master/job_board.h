@@ -84,6 +84,7 @@ class JobBoard {
   double clock_lead_ = clock_lead(), ages_unknown_until_ = 0;
   Value latest_job_;
   std::multimap<std::string, PeerRef> watchers_;
+  size_t watchers_to_prune_at_ = 0;
   std::map<std::pair<std::string, std::string>, int64_t> elsewhere_;  // The master, by watched job and minion.
   std::map<std::string, Gathering> gatherings_;
   std::map<std::string, std::pair<PeerRef, Dict>> runners_;

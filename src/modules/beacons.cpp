@@ -142,7 +142,7 @@ Value shown(const Args& args, const Value& beacons) {
 Value list(Context& context, const Args& args) {
   const LiveOption live(context, "beacons");
   Dict beacons = args.flag("include_pillar") ? live.from_pillar() : Dict();
-  if (args.flag("include_opts")) beacons.update(live.own());
+  if (args.flag("include_opts")) beacons.update(deep_copy(live.own()).as_dict());
   return shown(args, beacons);
 }
 

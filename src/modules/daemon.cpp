@@ -154,7 +154,8 @@ LiveOption::LiveOption(Context& context, std::string_view option, bool is_offlin
     from_pillar_ = answer.at("pillar").as_dict();
     return;
   }
-  own_ = deep_copy(context.memo.get<Saved>().options.get(option, entries_in(context.option(option), option))).as_dict();
+  const Value* saved = context.memo.get<Saved>().options.find(option);
+  own_ = saved ? saved->as_dict() : entries_in(context.option(option), option);
   if (!is_offline) from_pillar_ = Dict::deferred([&context, name = option_] { return pillars_part(context, name); });
 }
 
@@ -167,6 +168,7 @@ Dict LiveOption::all() const {
 }
 
 void LiveOption::set(const Value& name, const Value& entry, bool persists) {
+  ++context_.changes_made();
   entry.is_none() ? own_.erase(name) : own_.set(name, entry);
   if (!daemon_ && persists) return void(save());
   daemon().ask("set_entry", {{"option", option_}, {"name", name}, {"entry", entry}, {"persists", persists}});

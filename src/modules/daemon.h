@@ -14,6 +14,7 @@ class LiveOption {
  public:
   LiveOption(Context& context, std::string_view option, bool is_offline = false);
 
+  // Its entries are shared with the options, and so must be copied before they are changed.
   const Dict& own() const { return own_; }
   Dict from_pillar() const;
   // The option's own entries take the place of the pillar's.

@@ -59,7 +59,7 @@ class Edit : public LiveOption {
   }
 
   Dict job(const std::string& name) const {
-    const Value entry = all().get(name);
+    const Value entry = deep_copy(own().contains(name) ? own().at(name) : from_pillar().get(name));
     if (!is_job(name, entry)) fail(Fault::Command, "Job {} does not exist.", name);
     return entry.as_dict();
   }

@@ -29,7 +29,8 @@ bool Allowance::allows(Extent extent, std::string_view saltenv, std::string_view
   const std::string environment(saltenv);
   if (is_among_modules(*plain) || allowed_.contains({extent, environment, *plain})) return true;
   for (std::string above = *plain;; above = path::dirname(above)) {
-    if (allowed_.contains({Extent::All, environment, above})) return true;
+    if (allowed_.contains({Extent::All, environment, above}) || allowed_.contains({Extent::All, "", above}))
+      return true;
     if (above.empty()) return false;
   }
 }

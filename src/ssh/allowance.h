@@ -15,7 +15,7 @@ class Allowance {
   void allow_file(std::string_view saltenv, std::string_view path) { add(Extent::File, saltenv, path); }
   // The names of what is below a folder, and not the contents.
   void allow_listing(std::string_view saltenv, std::string_view folder) { add(Extent::Names, saltenv, folder); }
-  // A file, or a folder with all that is in it.
+  // A file, or a folder with all that is in it. An empty `saltenv` stands for any.
   void allow_all_at(std::string_view saltenv, std::string_view path) { add(Extent::All, saltenv, path); }
 
   // Nullopt if the file request is for something that exists, and is not allowed.

@@ -12,7 +12,6 @@
 #include "host/path.h"
 #include "host/temporary_folder.h"
 #include "minion/job.h"
-#include "modules/arguments.h"
 #include "modules/file/source.h"
 #include "value/nested.h"
 #include "value/order.h"
@@ -108,9 +107,6 @@ class Rehearsal final : public StandIn {
     context.files = watched_;
     add_sites_functions(work.registry());
     for (fleet::Call& call : fleet::calls_of(job)) {
-      for (const Value& extra : {job.get("extra_filerefs"), call.args.keywords.get("extra_filerefs")}) {
-        for (const std::string& saltenv : environments_) allow_named(Value::list_of(comma_list(extra)), saltenv);
-      }
       allow_named(List{call.args.positional, call.args.keywords}, context.saltenv());
       attempt([&] {
         const Value returned = context.call(Plugin::Module, call.function, std::move(call.args));

@@ -13,8 +13,10 @@
 #include "config/state_options.h"
 #include "fleet/answers.h"
 #include "fleet/file_requests.h"
+#include "fleet/job_format.h"
 #include "host/files.h"
 #include "master/nursery.h"
+#include "modules/arguments.h"
 #include "modules/words.h"
 #include "ssh/login.h"
 #include "ssh/rehearsal.h"
@@ -139,14 +141,22 @@ class Tour::Stop {
     agents_job_.update(
         {{"options", options_for_agent()},
          {"umask", target_["cmd_umask"]},
-         {"extra_filerefs", options_.get("extra_filerefs")},
+
          {"wipe", !is_for_mine() && (options_.get("ssh_wipe").truthy() || options_.get("rand_thin_dir").truthy())},
          {"answers", Dict{{"state_options", state_options_of(options_)},
                           {"environments", Value::list_of(tour_.context_.files->environments())}}}});
+    allow_extra_files(options_.get("extra_filerefs"));
+    for (const fleet::Call& each : fleet::calls_of(job_)) allow_extra_files(each.args.keywords.get("extra_filerefs"));
     Report report{agent::visit(*tour_.payload_, route, agents_job_,
                                [&](const net::Message& request) { return answer(request); })};
     if (is_for_mine() && !report.value.is_str()) report.value = mined_;
     return report;
+  }
+
+  void allow_extra_files(const Value& urls) {
+    for (const std::string& text : comma_list(urls)) {
+      if (const std::optional<SaltUrl> url = SaltUrl::parse(text, "")) allowance_.allow_all_at(url->saltenv, url->path);
+    }
   }
 
   Dict given_grains() const {

@@ -1,5 +1,6 @@
 // States for what the minion's daemon does unasked: its schedule and its beacons.
 #include "func/registry.h"
+#include "modules/answers.h"
 #include "modules/arguments.h"
 #include "modules/beacons.h"
 #include "modules/schedule.h"
@@ -39,7 +40,11 @@ constexpr Param kWhere[] = {kPersist, kOffline};
 // None if there is no such job.
 Value scheduled(Context& context, const Args& args) {
   const Dict how{{"show_all", true}, {"return_yaml", false}, {"offline", args["offline"]}};
-  return context.call("schedule.list", {}, how).as_dict().get(args.text("name"));
+  const Value is_offline = args.flag("offline");
+  struct Listings : Dict {};
+  Dict& known = until_a_change<Listings>(context);
+  if (!known.contains(is_offline)) known.set(is_offline, context.call("schedule.list", {}, how));
+  return known.at(is_offline).as_dict().get(args.text("name"));
 }
 
 Plan plan_job(Context& context, const Args& args) {

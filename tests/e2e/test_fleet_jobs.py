@@ -179,3 +179,11 @@ def test_a_blackout_in_the_pillar_stops_jobs(fleet):
     pillar.write_text("{}")
     fleet.brine("a", "saltutil.refresh_pillar")
     assert fleet.returns("a", "test.echo", "hi") == {"a": "hi"}
+
+
+def test_a_long_target_reaches_each_minion_as_its_own_id(fleet):
+    fleet.write("salt/_modules/own.py", "def target(**job):\n    return job['__pub_tgt']")
+    fleet.start("a", "b")
+    others = ",".join(f"gone{number}" for number in range(1000))
+    assert fleet.returns("-C", f"L@a,{others}", "own.target") == {"a": ["a"]}
+    assert fleet.returns("-C", "L@a,gone", "own.target") == {"a": "L@a,gone"}
