@@ -39,13 +39,13 @@ std::optional<Value> Allowance::answer(const net::Message& request) const {
   const auto is_allowed = [&](Extent extent) { return allows(extent, request.text("saltenv"), request.text("path")); };
   if (request.is("file") && !is_allowed(Extent::File))
     return files_.find(request.text("saltenv"), request.text("path")) ? std::nullopt : std::optional(Value());
-  const Value answer = fleet::answer_file_request(files_, request);
+  Value answer = fleet::answer_file_request(files_, request);
   if (request.is("list") && !is_allowed(Extent::Names) &&
       std::ranges::any_of(answer.as_dict(), [](const Dict::Entry& part) { return part.value.truthy(); }))
     return std::nullopt;
   if (request.is("versions")) {
     // No cached copy has this version, so the target will ask for the file itself.
-    const List names = request.list("files");
+    const List& names = request.list("files");
     for (size_t i = 0; i < names.size(); ++i) {
       Value& version = answer.as_list().at(i);
       if (!version.is_none() && !allows(Extent::File, str(names[i].as_list()[0]), str(names[i].as_list()[1])))
