@@ -17,6 +17,10 @@ Command = Sequence[str | Path]
 Files = Mapping[str, str]
 
 
+class FailureError(Exception):
+    """A command did not exit with 0."""
+
+
 @dataclass(frozen=True)
 class Programs:
     build: Path  # Brine's build folder.
@@ -59,7 +63,7 @@ def run_once(command: Command) -> tuple[float, float] | None:
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0 and seconds < PATIENCE:
             errors.seek(0)
-            raise SystemExit(f"{command} failed: {errors.read()[-2000:].decode()}")
+            raise FailureError(f"{command} failed: {errors.read()[-2000:].decode()}")
     return (seconds, usage.ru_utime + usage.ru_stime) if process.returncode == 0 else None
 
 

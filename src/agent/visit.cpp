@@ -146,9 +146,7 @@ Returned serve(Channel& channel, const Payload& payload, const Value& minion, co
     if (request.is("log")) {
       const auto level = static_cast<log::Level>(
           std::clamp<int64_t>(request.integer("level"), 0, static_cast<int>(log::Level::Critical)));
-      const std::string text =
-          Regex(R"([\x00-\x08\x0b-\x1f\x7f])", 0, Regex::Subject::Bytes).substitute(request.body, "?").text;
-      log::write(level, fmt::format("{}: {}", minion, text));
+      log::write(level, fmt::format("{}: {}", minion, without_controls(request.body)));
       continue;
     }
     net::Message reply;
@@ -162,6 +160,10 @@ Returned serve(Channel& channel, const Payload& payload, const Value& minion, co
 }
 
 }  // namespace
+
+std::string without_controls(std::string_view text) {
+  return Regex(R"([\x00-\x08\x0b-\x1f\x7f])", 0, Regex::Subject::Bytes).substitute(text, "?").text;
+}
 
 Returned visit(const Payload& payload, const Route& route, const Dict& job, const Answerer& answer) {
   Conversation shell(route.command(words_for(payload, route)));

@@ -36,6 +36,9 @@ struct NoReturn : Error {
   bool has_begun;  // Whether the job may have done anything.
 };
 
+// For a target's text that is to be shown on this terminal.
+std::string without_controls(std::string_view text);
+
 // Answers what the job asks of its master. What it throws goes back as a refusal.
 using Answerer = std::function<Value(const net::Message& request)>;
 

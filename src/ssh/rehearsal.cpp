@@ -162,8 +162,9 @@ class Rehearsal final : public StandIn {
     const auto [module, name, has_dot] = partition(call.function, ".");
     const bool compiles_states =
         module == "saltcheck" ||
-        (module == "state" && is_one_of(name, {"apply", "highstate", "sls", "sls_id", "top", "test", "single", "high",
-                                               "low", "template_str"}));
+        (module == "state" &&
+         is_one_of(name, {"apply", "highstate", "sls", "sls_id", "top", "test", "single", "high", "low", "template_str",
+                          "explain", "graph", "graph_highstate", "request"}));
     return call.needs_no_machine() || (compiles_states && !call.args.keywords.get("localconfig").truthy());
   }
 

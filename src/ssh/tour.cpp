@@ -141,7 +141,6 @@ class Tour::Stop {
     agents_job_.update(
         {{"options", options_for_agent()},
          {"umask", target_["cmd_umask"]},
-
          {"wipe", !is_for_mine() && (options_.get("ssh_wipe").truthy() || options_.get("rand_thin_dir").truthy())},
          {"answers", Dict{{"state_options", state_options_of(options_)},
                           {"environments", Value::list_of(tour_.context_.files->environments())}}}});
@@ -202,7 +201,8 @@ class Tour::Stop {
     };
     const Strings faults = rehearse(tour_.context_, agents_job_, testimony.as_dict(), ask, allowance_);
     if (std::optional<Value> answer = allowance_.answer(request)) return std::move(*answer);
-    for (const std::string& fault : faults) log::warning("{}: in looking for the job's files: {}", target_.id, fault);
+    for (const std::string& fault : faults)
+      log::warning("{}: in looking for the job's files: {}", target_.id, agent::without_controls(fault));
     fail(Fault::Command,
          "The master sees no use for salt://{} in this job. If it is needed, name it in `extra_filerefs`",
          request.text("path"));

@@ -251,6 +251,22 @@ def test_other_functions_get_the_files_that_they_name(master, site):
     assert len(master.call("web", "cp.cache_master")["web"]) == 2
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "state.show_low_sls main",
+        "state.sls_id a main",
+        "state.explain a main",
+        "state.request main",
+        "saltcheck.run_state_tests main",
+    ],
+)
+def test_each_way_to_read_an_sls(master, site, words):
+    site.write("salt/main/init.sls", "a: test.nop")
+    site.write("salt/main/saltcheck-tests/init.tst", "t: {module_and_function: test.ping, assertion: assertTrue}")
+    master.call("web", *words.split())
+
+
 def test_a_targets_words_run_nothing_on_the_master(master, site):
     """The job runs as `admin`, and the master as root, who alone can write here."""
     trace = Path("/etc/ssh/trace")
