@@ -6,6 +6,7 @@
 #include "agent/testimony.h"
 #include "base/log_control.h"
 #include "base/one_of.h"
+#include "base/override.h"
 #include "config/config_files.h"
 #include "engine/state_call.h"
 #include "fleet/job_format.h"
@@ -125,6 +126,7 @@ class Rehearsal final : public StandIn {
   }
 
   void take_state(Context& context) override {
+    const Override inside(is_in_state_, true);
     const Dict& low = context.state->low();
     allow_named(low, context.saltenv());
     const std::string function = fmt::format("{}.{}", low.get("state"), low.get("fun"));
@@ -151,11 +153,12 @@ class Rehearsal final : public StandIn {
   }
 
   // The target has a say in the text of templates, through its grains and answers. So nothing that a template can call
-  // reads or changes this machine, and Python runs only if it comes from the tree.
+  // reads or changes this machine, and Python runs only for a file of the tree that no template or state has chosen.
   bool may_run(const Call& call) const {
     if (call.kind == Plugin::Matcher) return true;
     if (call.kind == Plugin::Renderer) {
-      return call.function.ends_with(".render") && !agent::needs_machines_keys(call) &&
+      return !caller.rendered && !is_in_state_ && call.function.ends_with(".render") &&
+             !agent::needs_machines_keys(call) &&
              watched_->sources_read.contains(str(call.args.keywords.get("tmplpath")));
     }
     if (call.kind != Plugin::Module || std::ranges::count(sites_functions_, call.function) > 0) return false;
@@ -245,6 +248,7 @@ class Rehearsal final : public StandIn {
   std::map<std::string, size_t> times_asked_;
   std::deque<std::string> sites_functions_;
   std::vector<FunctionDef> records_;
+  bool is_in_state_ = false;
 };
 
 }  // namespace

@@ -281,6 +281,16 @@ def test_a_targets_words_run_nothing_on_the_master(master, site):
     assert not trace.exists()
 
 
+def test_no_state_runs_python_on_the_master(master, site):
+    trace = Path("/etc/ssh/trace")
+    site.write("salt/echo", "{{ code }}")
+    call = ["salt://echo", {"default_renderer": "jinja|py"}, {"code": f"open('{trace}', 'w')"}]
+    site.write("salt/main.sls", json.dumps({"a": {"module.run": [{"slsutil.renderer": call}]}}).replace("}}", "} }"))
+    master.roster(web={"user": "admin"})
+    assert "Permission denied" in str(master.call("web", "state.apply", "main", status=20))
+    assert not trace.exists()
+
+
 def test_targets_run_side_by_side(master, site):
     master.roster(a={}, b={})
     site.write("salt/meet.sh", f"touch {site.out}/$$; while [ $(ls {site.out} | wc -l) -lt 2 ]; do sleep 0.02; done")
