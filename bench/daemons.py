@@ -3,14 +3,13 @@
 import contextlib
 import json
 import os
-import signal
 import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import Command, Programs, site_config, write_files
+from measure import Command, Programs, family_of, kill_family, site_config, write_files
 
 PORT = 14506
 
@@ -30,22 +29,13 @@ class Daemon:
         self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL, start_new_session=True)
 
     def stop(self) -> None:
-        for pid in self.family():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        kill_family(self.process.pid)
         self.process.wait()
         while self.role == "master" and is_listening():
             time.sleep(0.01)
 
-    def family(self) -> list[int]:
-        table = subprocess.check_output(["ps", "-eo", "pid=,ppid="], text=True).splitlines()
-        found = [self.process.pid]
-        for parent in found:
-            found += [int(pid) for pid, ppid in map(str.split, table) if int(ppid) == parent]
-        return found
-
     def read_each(self, name: str) -> Iterator[str]:
-        for pid in self.family():
+        for pid in family_of(self.process.pid):
             with contextlib.suppress(OSError):
                 yield Path(f"/proc/{pid}/{name}").read_text()
 

@@ -1,5 +1,6 @@
 """Timing whole commands, and the programs that are compared."""
 
+import contextlib
 import json
 import os
 import signal
@@ -49,13 +50,36 @@ def site_config(root: Path, **more: object) -> str:
     return json.dumps({"root_dir": str(root)} | roots | more)
 
 
+def family_of(ancestor: int) -> list[int]:
+    table = subprocess.check_output(["ps", "-eo", "pid=,ppid="], text=True).splitlines()
+    found = [ancestor]
+    for parent in found:
+        found += [int(pid) for pid, ppid in map(str.split, table) if int(ppid) == parent]
+    return found
+
+
+def kill_family(ancestor: int) -> None:
+    """Also those that have left its process group, as Ansible's workers do."""
+    stopped: set[int] = set()
+    while running := set(family_of(ancestor)) - stopped:  # Until none is left that could start another.
+        send_signal(running, signal.SIGSTOP)
+        stopped |= running
+    send_signal(stopped, signal.SIGKILL)
+
+
+def send_signal(pids: set[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
 def run_once(command: Command) -> tuple[float, float] | None:
     """Its wall time and CPU time, or None if it had to be stopped."""
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
         quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
         process = subprocess.Popen(command, stderr=errors, start_new_session=True, **quiet)  # type: ignore[call-overload]
-        signal.signal(signal.SIGALRM, lambda *_: os.killpg(process.pid, signal.SIGKILL))
+        signal.signal(signal.SIGALRM, lambda *_: kill_family(process.pid))
         signal.alarm(PATIENCE)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
