@@ -143,7 +143,7 @@ def at_scale(programs: Programs, count: int, channel: str) -> None:
         jobs = [
             subprocess.check_output([*send, "--async", "*", "test.ping"]).split()[-1] for _ in range(10**6 // count + 1)
         ]
-        subprocess.check_output([*send, "*", "test.ping"])
+        subprocess.check_output([*send, "--timeout=600", "*", "test.ping"])  # It waits behind the million.
         commands = {
             "A ping to one": ["", "sim1", "test.ping"],
             "Matching all by a grain": ["", "--preview-target", "-C", "sim1 or G@os:RedHat"],

@@ -180,7 +180,7 @@ void JobBoard::spread(const std::string& job_id, const net::Message& message) {
 
 void JobBoard::tell_watchers(const std::string& job_id, const net::Message& message) {
   for (auto [entry, end] = watchers_.equal_range(job_id); entry != end; ++entry) {
-    if (const std::shared_ptr<Peer> watcher = entry->second.lock()) watcher->send(message);
+    if (const std::shared_ptr<Peer> watcher = entry->second.lock()) watcher->connection->send_soon(message);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/digest.h"
 #include "base/log.h"
@@ -301,7 +302,7 @@ class Server final : stock::Core {
   net::Listener remote_;
   std::optional<net::Listener> login_;
   uint64_t last_number_ = 0;
-  std::map<uint64_t, std::shared_ptr<Peer>> peers_;
+  std::unordered_map<uint64_t, std::shared_ptr<Peer>> peers_;
   std::map<uint64_t, Stranger> strangers_;
   std::unique_ptr<stock::Gateway> gateway_;  // Null without Salt's channel.
   std::vector<uint64_t> due_;                // Strangers under whose id a key has been accepted.

@@ -7,6 +7,7 @@ namespace {
 
 constexpr int kMessagesPerTurn = 32;
 constexpr uint64_t kRealProgress = 64 << 10;
+constexpr size_t kMostQueued = 32 << 10;
 constexpr size_t kCongestion = 4 << 20;
 constexpr size_t kMostUnsent = 2 * Limits().body;
 
@@ -18,10 +19,18 @@ Connection::Connection(Stream stream, std::function<void(Message)> on_message,
   watch_socket();
 }
 
-void Connection::send(const Message& message) {
+void Connection::send(const Message& message) { put(message, 0); }
+void Connection::send_soon(const Message& message) { put(message, kMostQueued); }
+
+void Connection::put(const Message& message, size_t most_queued) {
   if (!is_open()) return;
   try {
-    stream_.send(message);
+    stream_.queue(message);
+    if (stream_.unsent() < most_queued) {
+      if (!worker_.is_timing()) worker_.after(0);
+      return;
+    }
+    stream_.flush();
     watch_socket();
     if (stream_.unsent() > kMostUnsent) end("the peer does not read what it is sent");
   } catch (const BrokenConnection& error) {

@@ -12,6 +12,8 @@ class Link {
 
   // A broken link shows when it ends, not here.
   virtual void send(const Message& message) = 0;
+  // For one of many small messages. It keeps its place, but may wait for the loop's next turn, to share a write.
+  virtual void send_soon(const Message& message) { send(message); }
   // Nothing more is read or sent.
   virtual void end(std::string why) = 0;
   virtual bool is_open() const = 0;
@@ -28,6 +30,7 @@ class Connection final : public Link {
              std::function<void(const std::string& why)> on_end);
 
   void send(const Message& message) override;
+  void send_soon(const Message& message) override;
   void end(std::string why) override;
   bool is_open() const override { return !why_ended_; }
   void set_patience(double seconds) override;
@@ -37,6 +40,7 @@ class Connection final : public Link {
   Stream& stream() { return stream_; }
 
  private:
+  void put(const Message& message, size_t most_queued);
   void work();
   void take_messages();
   void watch_socket();

@@ -59,9 +59,11 @@ size_t Stream::moved(ssize_t result, bool is_write) {
 }
 
 void Stream::send(const Message& message) {
-  output_ += framing_ ? framing_->encode(message) : encode(message);
+  queue(message);
   flush();
 }
+
+void Stream::queue(const Message& message) { output_ += framing_ ? framing_->encode(message) : encode(message); }
 
 void Stream::flush() {
   wants_to_write_ = false;

@@ -25,6 +25,8 @@ class Stream {
 
   // Writes what the socket will take, and keeps the rest for flush().
   void send(const Message& message);
+  // Keeps all of it for flush().
+  void queue(const Message& message);
   void flush();
   // The next message, if all of it has arrived.
   std::optional<Message> receive();

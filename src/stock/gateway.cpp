@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/log.h"
 #include "fleet/names.h"
@@ -291,8 +292,8 @@ class SaltGateway : public Gateway {
   Port port_;
   uint64_t last_newcomer_ = 0;
   std::map<uint64_t, Newcomer> newcomers_;
-  std::map<uint64_t, Line> lines_;
-  std::map<std::string, std::shared_ptr<Account>> accounts_;
+  std::unordered_map<uint64_t, Line> lines_;
+  std::unordered_map<std::string, std::shared_ptr<Account>> accounts_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "net/connection.h"
 #include "stock/inlet.h"
@@ -41,7 +42,7 @@ class Port {
   Zmtp::Role role_;
   Handlers handlers_;
   uint64_t last_number_ = 0;
-  std::map<uint64_t, Peer> peers_;
+  std::unordered_map<uint64_t, Peer> peers_;
   std::map<uint64_t, size_t> strangers_;  // With the size of the large message that each is sending.
   size_t reserved_ = 0;                   // The sum of those.
   net::Watcher pulse_;

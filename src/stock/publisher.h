@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <unordered_map>
 
 #include "stock/crypto.h"
 #include "stock/fields.h"
@@ -91,8 +92,8 @@ class Publisher {
   Port port_;
   net::Listener listener_;
   std::optional<FleetKey> fleet_key_;
-  std::map<uint64_t, Subscriber> subscribers_;
-  std::map<std::string, uint64_t> by_question_, by_id_;  // Those that are unknown, and the rest.
+  std::unordered_map<uint64_t, Subscriber> subscribers_;
+  std::unordered_map<std::string, uint64_t> by_question_, by_id_;  // Those that are unknown, and the rest.
   std::optional<Question> shared_;
   std::map<std::string, List> start_event_grains_;
   std::vector<Batch> batches_;
