@@ -7,8 +7,10 @@
 
 #include "base/log.h"
 #include "fleet/names.h"
+#include "net/side_thread.h"
 #include "stock/commands.h"
 #include "stock/state_runs.h"
+#include "stock/verdict.h"
 
 namespace brine::stock {
 namespace {
@@ -54,6 +56,7 @@ struct Line {
   bool is_busy = false;
   bool has_signed_in = false;
   std::weak_ptr<Account> owner;
+  net::SideThread::Ticket sealing;
   std::optional<net::Watcher> pause;
 };
 
@@ -123,9 +126,13 @@ class SaltGateway : public Gateway {
         fail(Fault::Value, "Only version {} of Salt's protocol is accepted", kProtocolVersion);
       envelope.bytes("enc") == "aes" ? take_sealed(number, envelope) : take_clear(number, envelope.packed("load"));
     } catch (const Error& error) {
-      log::info("Refused a request from {}: {}", port_.address(number), error.message());
-      respond(number, net::pack(kBadLoad));
+      refuse(number, error);
     }
+  }
+
+  void refuse(uint64_t number, const Error& error) {
+    log::info("Refused a request from {}: {}", port_.address(number), error.message());
+    respond(number, net::pack(kBadLoad));
   }
 
   // This is all that is served without a session.
@@ -134,32 +141,42 @@ class SaltGateway : public Gateway {
     const Fields load(packed);
     if (load.bytes("cmd") == "ping") return respond(number, net::pack(net::unpack(packed)));
     if (load.bytes("cmd") != "_auth") fail(Fault::Value, "It has not signed in");
+    // Or the master would sign bytes of a stranger's choosing, which might also be a job.
+    if (!is_nonce(load.bytes("nonce"))) fail(Fault::Value, "Its nonce is malformed");
+    if (!is_wrapping_algorithm(load.bytes("enc_algo"))) return answer_sign_in(number, complaint("bad enc algo"));
+    if (!is_signing_algorithm(load.bytes("sig_algo"))) return answer_sign_in(number, complaint("bad sig algo"));
+    lines_.at(number).sealing =
+        side_thread_.submit(std::bind_front(&Verdict::sealed, sign_in(load, port_.address(number)), key_),
+                            std::bind_front(&SaltGateway::take_verdict, this, number));
+  }
+
+  void take_verdict(uint64_t number, std::future<std::string> sealed) {
+    lines_.at(number).sealing.reset();
+    try {
+      answer_sign_in(number, sealed.get());
+    } catch (const Error& error) {
+      refuse(number, error);
+    }
+  }
+
+  void answer_sign_in(uint64_t number, std::string reply) {
     Line& line = lines_.at(number);
-    const bool is_first = !std::exchange(line.has_signed_in, true);
-    std::string reply = sign_in(load, port_.address(number));
-    if (is_first) return respond(number, std::move(reply));
+    if (!std::exchange(line.has_signed_in, true)) return respond(number, std::move(reply));
     line.pause.emplace([this, number, reply] { respond(number, reply); }).after(kSignInPauseSeconds);
   }
 
   // It proves nothing, so it must take nothing from a minion: the answer is of use only to the holder of the key.
-  std::string sign_in(const Fields& load, const std::string& address) {
+  Verdict sign_in(const Fields& load, const std::string& address) {
     const std::string id(load.bytes("id"));
-    const std::string_view signing = load.bytes("sig_algo");
-    // Or the master would sign bytes of a stranger's choosing, which might also be a job.
-    if (!is_nonce(load.bytes("nonce"))) fail(Fault::Value, "Its nonce is malformed");
-    if (!is_wrapping_algorithm(load.bytes("enc_algo"))) return complaint("bad enc algo");
-    if (!is_signing_algorithm(signing)) return complaint("bad sig algo");
     const net::Key key = net::Key::of_peer(load.bytes("pub"));
-    const std::string_view verdict =
+    const std::string_view standing =
         fleet::is_minion_id(id) ? core_.judge(id, key, load.get("autosign_grains", Dict()).as_dict()) : "rejected";
-    Dict body = verdict == "accepted" ? grant(account_for(id, key, address), load)
-                                      : Dict{{"ret", verdict == "full" ? Value(verdict) : Value(verdict == "pending")}};
-    body.set("nonce", load.bytes("nonce"));
-    const std::string packed = net::pack(body);
-    return MapWriter({{"enc", "clear"}})
-        .add_bytes("load", packed)
-        .add_bytes("sig", sign(key_, packed, signing))
-        .packed();
+    Verdict verdict{MapWriter({{"nonce", load.bytes("nonce")}}), std::string(load.bytes("sig_algo"))};
+    if (standing == "accepted")
+      admit(account_for(id, key, address), load, verdict);
+    else
+      verdict.body.add("ret", standing == "full" ? Value(standing) : Value(standing == "pending"));
+    return verdict;
   }
 
   std::shared_ptr<Account> find_account(const std::string& id) {
@@ -189,22 +206,19 @@ class SaltGateway : public Gateway {
     return account.session;
   }
 
-  Dict grant(Account& account, const Fields& load) {
-    const std::string_view wrapping = load.bytes("enc_algo");
-    const auto wrapped = [&](std::string_view bytes) { return Value::bytes(wrap(account.key, bytes, wrapping)); };
+  void admit(Account& account, const Fields& load, Verdict& verdict) {
     const Publisher::FleetKey& fleet = publisher_.fleet_key();
-    Dict body{{"enc", "pub"},
-              {"pub_key", public_pem_},
-              {"publish_port", options_.at("publish_port")},
-              {"aes", wrapped(fleet.key.text())},
-              {"session", wrapped(session_of(account).key.text())},
-              {"sig", Value::bytes(fleet.signature)}};
-    // A token that was meant for another master's key is left out.
-    if (const auto token = load.has("token") ? unwrap(key_, load.bytes("token"), wrapping) : std::nullopt)
-      body.set("token", wrapped(*token));
-    if (const std::string signature = voucher_(load.bytes("sig_algo")); !signature.empty())
-      body.set("pub_sig", signature + '\n');
-    return body;
+    verdict.body.add("enc", "pub")
+        .add("pub_key", public_pem_)
+        .add("publish_port", options_.at("publish_port"))
+        .add_bytes("sig", fleet.signature);
+    if (const std::string signature = voucher_(verdict.signing); !signature.empty())
+      verdict.body.add("pub_sig", signature + '\n');
+    verdict.grant = {.minion = account.key,
+                     .wrapping = std::string(load.bytes("enc_algo")),
+                     .fleet_key = fleet.key.text(),
+                     .session_key = session_of(account).key.text(),
+                     .token = std::string(load.bytes("token"))};
   }
 
   void check_token(Account& account, std::string_view token) {
@@ -290,6 +304,7 @@ class SaltGateway : public Gateway {
   Publisher publisher_;
   FileHashes hashes_;
   Port port_;
+  net::SideThread side_thread_;
   uint64_t last_newcomer_ = 0;
   std::map<uint64_t, Newcomer> newcomers_;
   std::unordered_map<uint64_t, Line> lines_;

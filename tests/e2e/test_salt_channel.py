@@ -1,5 +1,6 @@
 """Salt's channel, against hand-made peers. tests/interop has the real ones."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -10,7 +11,7 @@ import time
 import msgpack
 import pytest
 from conftest import wait_for
-from salt_wire import BAD_LOAD, Key, StockMaster, StockMinion, new_nonce, new_shared_key
+from salt_wire import ALGORITHMS, BAD_LOAD, Key, StockMaster, StockMinion, new_nonce, new_shared_key
 
 from fleet import RawMinion
 
@@ -106,6 +107,29 @@ def test_signing_in(fleet, stock):
     assert stock("web", minion.key.path).sign_in(nonce="bytes of my choosing, to be signed") == BAD_LOAD
     assert minion.sign_in()["publish_port"] == 4505
     assert sorted(path.parent.name for path in fleet.master.pki.glob("*/web")) == ["minions", "minions_denied"]
+
+
+def test_sign_ins_at_once_get_their_own_answers_though_others_hang_up(fleet, stock):
+    fleet.start()
+    minion = stock("web")
+    with contextlib.ExitStack() as stack:
+        peers = {
+            new_nonce(): stack.enter_context(socket.create_connection(("127.0.0.1", 4506), timeout=10))
+            for _ in range(60)
+        }
+        for nonce, peer in peers.items():
+            load = {"cmd": "_auth", "id": "web", "nonce": nonce, "pub": minion.key.pem} | ALGORITHMS
+            request = msgpack.packb({"enc": "clear", "version": 3, "load": load})
+            peer.sendall(long_frame(len(request)) + request)
+        for nonce in list(peers)[1::2]:
+            peers.pop(nonce).close()
+        for nonce, peer in peers.items():
+            heard = b""
+            while nonce.encode() not in heard:
+                more = peer.recv(4096)
+                assert more
+                heard += more
+    assert "session" in minion.sign_in()
 
 
 def test_only_version_3_and_the_sessions_key_are_accepted(attending):
