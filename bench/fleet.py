@@ -97,6 +97,7 @@ def brines_requests(programs: Programs, channel: str) -> Results:
         running(programs, "Brine", "master", root) as master,
     ):
         load.order(do="connect", requests=[ASK_PILLAR])
+        load.order(do="settle")
 
         def cpu_each(requests: Sequence[object]) -> float:
             cpu = master.least_cpu_for(lambda: load.order(do="ask", count=1000, requests=requests))
@@ -135,7 +136,7 @@ def at_scale(programs: Programs, count: int, channel: str) -> None:
     ):
         send: Command = [programs.of("Brine"), "-c", root]
         load.order(do="connect", requests=[ASK_PILLAR])
-        load.order(do="ask", count=count, requests=[ASK_PILLAR])  # So that the master has finished with the first.
+        load.order(do="settle")
         print_row("Memory for each, with its pillar", f"{master.megabytes() * 1024 / count:.1f} KB", "40 KB")
         assert len(json.loads(subprocess.check_output([*send, "-s", "--out=json", "*", "test.ping"]))) == count
         print_row("A ping to all", duration(seconds_of([*send, "*", "test.ping"])), "2 s")
@@ -175,4 +176,6 @@ def at_scale(programs: Programs, count: int, channel: str) -> None:
 
         master.stop()
         master.start()
-        print_row("All back after a restart", duration(load.order(do="connect", requests=[ASK_PILLAR])), "30 s")
+        back = load.order(do="connect", requests=[ASK_PILLAR])
+        print_row("All take jobs again after a restart", duration(back), "30 s")
+        print_row("All have a new pillar after that restart", duration(back + load.order(do="settle")), "")

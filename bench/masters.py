@@ -85,7 +85,9 @@ def compare(programs: Programs) -> None:
             )
 
         print_cpu(
-            "a minion that connects, with its pillar", MINIONS, lambda: load.order(do="connect", requests=[ASK_PILLAR])
+            "a minion that connects, with its pillar",
+            MINIONS,
+            lambda: load.order(do="connect", requests=[ASK_PILLAR]) + load.order(do="settle"),
         )
         print_cpu("a pillar", MINIONS, lambda: load.order(do="ask", count=MINIONS, requests=[ASK_PILLAR]))
         pings = 5

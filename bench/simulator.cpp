@@ -5,6 +5,7 @@
 //                                          Commas separate the ports. A minion starts at any, and fails over to the
 //                                          next.
 //   {"do": "connect"}                      Ends when all take jobs. They reconnect as real ones do.
+//   {"do": "settle"}                       Ends when all that they asked on connecting has been answered, too.
 //   {"do": "ask", "count": N, "requests": [{"head": ..., "body": ...}, ...]}      N minions at once, each in order.
 //   {"do": "serve", "requests": [...], "return": ..., "hold": false}              What each does for a job.
 //   {"do": "release"}                      Sends the returns that were held. Ends when all are stored.
@@ -101,12 +102,13 @@ struct Orders {
   Requests at_start, for_job;
   std::string returned = net::pack(true);
   bool holds_returns = false;
-  size_t absent = 0, greeting = 0, unfinished = 0, refusals = 0;
-  bool is_awaited = false;
+  size_t absent = 0, greeting = 0, unsettled = 0, unfinished = 0, refusals = 0;
+  bool is_awaited = false, is_settling = false;
+  RequestLine::Pool own_lines{500}, report_lines{200};
   std::minstd_rand chance{std::random_device()()};
 
   void answer_if_done() {
-    if (!is_awaited || absent > 0 || unfinished > 0) return;
+    if (!is_awaited || absent > 0 || unfinished > 0 || (is_settling && unsettled > 0)) return;
     is_awaited = false;
     fmt::print("{} refusals\n", std::exchange(refusals, 0));
     std::fflush(stdout);
@@ -115,8 +117,11 @@ struct Orders {
 
 class Minion {
  public:
-  Minion(Orders& orders, std::string id, const net::Key& key, SharedLines* lines)
-      : orders_(orders), lines_(lines), id_(std::move(id)), key_(key), tls_(key, net::Tls::Side::Client) {
+  Minion(Orders& orders, std::string id, const net::Key& key, bool keeps_line)
+      : orders_(orders),
+        id_(std::move(id)),
+        stock_(id_, key, keeps_line ? nullptr : &orders.own_lines, orders.report_lines),
+        tls_(key, net::Tls::Side::Client) {
     // OpenSSL's own first choice. The system's may be slower, and would be paid here for every minion.
     SSL_CTX_set1_groups_list(tls_.get(), "X25519:P-256:P-384");
   }
@@ -164,7 +169,7 @@ class Minion {
       const auto on_message = std::bind_front(&Minion::take, this);
       const auto on_end = [this](const std::string&) { end(); };
       if (orders_.is_stock) {
-        connection_ = std::make_unique<StockLink>(master, id_, key_, lines_, on_message, on_end);
+        connection_ = std::make_unique<StockLink>(master, stock_, on_message, on_end);
         return;
       }
       net::Stream stream(net::start_connecting(master, 0), &tls_);
@@ -181,6 +186,7 @@ class Minion {
     connection_.reset();
     has_attended_ = false;
     awaited_.clear();
+    orders_.unsettled -= std::exchange(is_unsettled_, false);
     pulse_.stop();
     report_deadline_.stop();
     orders_.absent += std::exchange(is_present_, false);
@@ -189,9 +195,9 @@ class Minion {
 
   void attend() {
     report_deadline_.stop();
+    has_attended_ = true;
     connection_->send({{{"op", "attend"}, {"jobs", held_}, {"heartbeat", kHeartbeat}}});
     connection_->send({{{"op", "ping"}}});
-    has_attended_ = true;
     for (const Value& job_id : unconfirmed_) send_return(job_id);
   }
 
@@ -201,7 +207,12 @@ class Minion {
       orders_.greeting -= std::exchange(is_greeting_, false);
       pulse_.every(kHeartbeat);
       report_deadline_.after(kReportSeconds);
-      ask(orders_.at_start, [this] { has_attended_ ? void() : attend(); });
+      is_unsettled_ = true;
+      ++orders_.unsettled;
+      ask(orders_.at_start, [this] {
+        orders_.unsettled -= std::exchange(is_unsettled_, false);
+        if (!has_attended_) attend();
+      });
     } else if (message.is("pong")) {
       if (has_attended_ && !std::exchange(is_present_, true)) --orders_.absent;
     } else if (message.is("answer")) {
@@ -221,9 +232,8 @@ class Minion {
   }
 
   Orders& orders_;
-  SharedLines* lines_;
   std::string id_;
-  net::Key key_;
+  StockMinion stock_;
   net::Tls tls_;
   std::unique_ptr<net::Link> connection_;
   std::map<int64_t, std::function<void()>> awaited_;
@@ -231,7 +241,7 @@ class Minion {
   int64_t last_reference_ = 0;
   size_t turn_ = orders_.chance();
   int attempts_ = 0;
-  bool has_started_ = false, is_greeting_ = false, has_attended_ = false, is_present_ = false;
+  bool has_started_ = false, is_greeting_ = false, is_unsettled_ = false, has_attended_ = false, is_present_ = false;
   net::Watcher retry_{[this] { connect(); }};
   net::Watcher report_deadline_{[this] { attend(); }};
   net::Watcher pulse_{[this] { connection_->send({{{"op", "ping"}}}); }};
@@ -249,7 +259,7 @@ class Simulator {
       const net::Key key = keys.next();
       const std::string id = fmt::format("sim{}", i);
       host::write_file(fmt::format("{}/{}", folder, id), key.public_pem());
-      minions_.emplace_back(orders_, id, key, count + i + kSpareDescriptors < limit.rlim_cur ? nullptr : &lines_);
+      minions_.emplace_back(orders_, id, key, count + i + kSpareDescriptors < limit.rlim_cur);
     }
     input_.on_ready(STDIN_FILENO);
     obey({});
@@ -291,11 +301,11 @@ class Simulator {
       for (Minion& minion : minions_) minion.release();
     }
     orders_.is_awaited = true;
+    orders_.is_settling = verb == "settle";
     orders_.answer_if_done();
   }
 
   Orders orders_;
-  SharedLines lines_;
   Requests asked_;
   std::deque<Minion> minions_;
   net::Watcher input_{[this] { read_order(); }};

@@ -1,70 +1,64 @@
 // Makes a simulated minion a stock one: it carries the simulator's messages over Salt's channel.
 #pragma once
 
-#include <deque>
-#include <list>
-
-#include "net/connection.h"
-#include "net/sockets.h"
+#include "request_line.h"
 #include "stock/session.h"
-#include "stock/zmtp.h"
 
 namespace brine {
 
-class StockLink;
+// What a stock minion keeps from one connection to the next.
+struct StockMinion {
+  StockMinion(const std::string& id, const net::Key& key, RequestLine::Pool* own, RequestLine::Pool& for_report)
+      : options{{"id", id},
+                {"pki_dir", "/nonexistent"},
+                {"encryption_algorithm", kWrapping},
+                {"signing_algorithm", "PKCS1v15-SHA1"},
+                {"minion_sign_messages", false}},
+        session(options, {key}),
+        own_pool(own),
+        report_pool(for_report) {}
 
-// For minions that close their connection for requests when it is idle, because descriptors are short.
-struct SharedLines {
-  size_t free = 500;
-  std::list<StockLink*> queue;
+  static constexpr std::string_view kWrapping = "OAEP-SHA1";
+  Dict options;
+  stock::Session session;
+  RequestLine::Pool* own_pool;
+  RequestLine::Pool& report_pool;
 };
 
+// It comes back as a real one does: it signs in, subscribes and answers the master's roll call. Only then is it
+// "accepted". What it asks before it attends stands for the master's `pillar.ls`, and has a connection of its own.
 class StockLink : public net::Link {
  public:
-  // Without `shared`, it keeps its connection for requests.
-  StockLink(net::Address master, const std::string& id, const net::Key& key, SharedLines* shared,
-            std::function<void(net::Message)> take, std::function<void(const std::string&)> end)
-      : master_(std::move(master)),
-        options_{{"id", id},
-                 {"pki_dir", "/nonexistent"},
-                 {"encryption_algorithm", "OAEP-SHA1"},
-                 {"signing_algorithm", "PKCS1v15-SHA1"},
-                 {"minion_sign_messages", false}},
-        session_(options_, {key}),
+  StockLink(const net::Address& master, StockMinion& minion, std::function<void(net::Message)> take,
+            std::function<void(const std::string&)> end)
+      : host_(master.host),
+        session_(minion.session),
         take_(std::move(take)),
         end_(std::move(end)),
-        shared_(shared) {
-    send_next();
-  }
-  StockLink(const StockLink&) = delete;
-  StockLink& operator=(const StockLink&) = delete;
-  ~StockLink() override {
-    if (place_) shared_->queue.erase(*place_);
-    if (shared_ && requests_) hand_on_line();
+        own_line_(master, minion.own_pool, end_),
+        report_line_(master, &minion.report_pool, end_) {
+    own_line_.enqueue({[this] { return sign_in_request(); }, std::bind_front(&StockLink::take_sign_in, this)});
   }
 
   void send(const net::Message& message) override {
     if (message.is("attend")) {
-      jobs_.emplace(open(session_.publish_port(), stock::Zmtp::Role::Subscriber),
-                    std::bind_front(&StockLink::take_job, this), end_);
+      has_attended_ = true;
+      if (report_id_.is_none()) return take_({{{"op", "pong"}}});
+      enqueue(own_line_, return_of(report_id_, stock::kPackedNone), {{"op", "pong"}});
     } else if (message.is("return")) {
-      std::erase(running_, Value(Dict{{"jid", message.head.at("jid")}}));
-      enqueue(return_of(message.head.at("jid"), message.body), {{{"op", "stored"}, {"jid", message.head.at("jid")}}});
+      const Value job_id = message.head.at("jid");
+      std::erase(running_, Value(Dict{{"jid", job_id}}));
+      enqueue(own_line_, return_of(job_id, message.body), {{"op", "stored"}, {"jid", job_id}});
     } else if (message.head.contains("ref")) {
-      enqueue(translate(message), {{{"op", "answer"}, {"ref", message.head.at("ref")}}});
+      enqueue(has_attended_ ? own_line_ : report_line_, translate(message),
+              {{"op", "answer"}, {"ref", message.head.at("ref")}});
     }
   }
-  void end(std::string why) override { (requests_ ? requests_ : jobs_)->end(std::move(why)); }
+  void end(std::string why) override { jobs_.value().end(std::move(why)); }
   bool is_open() const override { return true; }
   void set_patience(double /*seconds*/) override {}
 
  private:
-  net::Stream open(const std::string& port, stock::Zmtp::Role role) const {
-    net::Stream stream = stock::zmtp_stream(net::start_connecting({master_.host, port}, 0), role);
-    stock::zmtp_of(stream).prefers_tls = false;
-    return stream;
-  }
-
   static stock::MapWriter return_of(const Value& job_id, std::string_view packed) {
     return stock::MapWriter({{"cmd", "_return"}, {"jid", job_id}, {"retcode", 0}}).add_packed("return", packed);
   }
@@ -81,69 +75,57 @@ class StockLink : public net::Link {
     return request.is("pillar") ? load.add_packed("grains", stock::Fields(request.body).packed("grains")) : load;
   }
 
-  void enqueue(stock::MapWriter load, net::Message when_done) {
-    waiting_.emplace_back(std::move(load), std::move(when_done));
-    if (waiting_.size() == 1) send_next();
+  // A stock minion that knows the master's key sends a token, which costs the master a decryption.
+  std::string sign_in_request() {
+    const Value request = net::unpack(session_.sign_in_request());
+    if (const auto& key = session_.master_key()) {
+      const std::string token = stock::wrap(*key, stock::SharedKey().text(), StockMinion::kWrapping);
+      request.as_dict().at("load").as_dict().set("token", Value::bytes(token));
+    }
+    return net::pack(request);
   }
 
-  void send_next() {
-    if (!requests_ && shared_ && shared_->free == 0) {
-      place_ = shared_->queue.insert(shared_->queue.end(), this);
-      return;
-    }
-    if (!requests_) {
-      requests_.emplace(open(master_.port, stock::Zmtp::Role::Requester), std::bind_front(&StockLink::take_reply, this),
-                        end_);
-      if (shared_) --shared_->free;
-    }
-    requests_->send(
-        {.body = session_.master_key() ? session_.seal(waiting_.front().first) : session_.sign_in_request()});
-  }
-
-  void hand_on_line() {
-    requests_.reset();
-    ++shared_->free;
-    if (shared_->queue.empty()) return;
-    StockLink& next = *shared_->queue.front();
-    shared_->queue.erase(*std::exchange(next.place_, std::nullopt));
-    next.send_next();
+  void take_sign_in(std::string_view reply) {
+    if (!session_.take_sign_in(reply).is("accepted")) throw net::BrokenConnection("the master has refused the key");
+    jobs_.emplace(connect_as_salt({host_, session_.publish_port()}, stock::Zmtp::Role::Subscriber),
+                  std::bind_front(&StockLink::take_job, this), end_);
   }
 
   // To spare the simulator's CPU, answers are not opened: only a refusal is short.
-  void take_reply(const net::Message& reply) {
-    constexpr size_t kShortestSealed = 80;
-    if (reply.body.empty()) return;
-    if (shared_) closer_.after(0);
-    if (!session_.master_key()) return take_(session_.take_sign_in(reply.body));
-    net::Message done = std::move(waiting_.front().second);
-    waiting_.pop_front();
-    if (reply.body.size() < kShortestSealed) done.head.set("error", true);
-    if (!waiting_.empty()) send_next();
-    take_(std::move(done));
+  void enqueue(RequestLine& line, stock::MapWriter load, Dict when_done) {
+    line.enqueue({[this, load = std::move(load)] { return session_.seal(load); },
+                  [this, when_done = std::move(when_done)](std::string_view reply) {
+                    constexpr size_t kShortestSealed = 80;
+                    net::Message done{when_done};
+                    if (reply.size() < kShortestSealed) done.head.set("error", true);
+                    take_(std::move(done));
+                  }});
   }
 
-  // Once the master's own question is answered, the minion takes jobs.
+  // The master's own questions have an underscore in their ids.
   void take_job(const net::Message& publication) {
     if (publication.body.empty()) return;
     const Value job = net::unpack(session_.fleet_key().open(stock::Fields(publication.body).bytes("load")).value());
     const Value job_id = job.as_dict().at("jid");
     if (!contains(job_id.as_str(), "_")) {
       running_.emplace_back(Dict{{"jid", job_id}});
-      return take_({{{"op", "job"}, {"job", job}}});
+      take_({{{"op", "job"}, {"job", job}}});
+    } else if (job.as_dict().at("fun").is_list()) {
+      report_id_ = job_id;
+    } else {
+      const bool is_first = !std::exchange(has_heard_roll_call_, true);
+      enqueue(own_line_, return_of(job_id, net::pack(running_)), {{"op", is_first ? "accepted" : "pong"}});
     }
-    enqueue(return_of(job_id, net::pack(running_)), {{{"op", "pong"}}});
   }
 
-  const net::Address master_;
-  const Dict options_;
-  stock::Session session_;
+  const std::string host_;
+  stock::Session& session_;
   std::function<void(net::Message)> take_;
   std::function<void(const std::string&)> end_;
-  SharedLines* shared_;
-  std::optional<std::list<StockLink*>::iterator> place_;
-  std::optional<net::Connection> requests_, jobs_;
-  net::Watcher closer_{[this] { waiting_.empty() && requests_ ? hand_on_line() : void(); }};
-  std::deque<std::pair<stock::MapWriter, net::Message>> waiting_;
+  RequestLine own_line_, report_line_;
+  std::optional<net::Connection> jobs_;
+  bool has_heard_roll_call_ = false, has_attended_ = false;
+  Value report_id_;
   List running_;
 };
 
