@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(brine VERSION 0.1.0 DESCRIPTION "A fast replacement for SaltStack" LANGUAGES CXX)
 
 option(BRINE_TESTS "Build the unit tests" ON)

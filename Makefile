@@ -1,7 +1,10 @@
 # Shortcuts around CMake. Each installs the Debian packages that it lacks.
+PYTHON := python$(file < .python-version)
 VENV := build/venv
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
-WITH_CLANG := -G Ninja -DCMAKE_CXX_COMPILER=clang++-19
+# Left to itself, clang would take the standard library of the system's older GCC.
+GCC_DIR = $(dir $(shell $(CXX) -print-libgcc-file-name))
+WITH_CLANG = -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_FLAGS=--gcc-install-dir=$(GCC_DIR)
 CPP_FILES = $(shell git ls-files '*.cpp' '*.h')
 
 .PHONY: build demo test test-system test-faults test-interop test-sanitize fuzz lint format reference package install bench
@@ -50,16 +53,16 @@ test-sanitize: build $(VENV)/ready
 	$(AS_ROOT) tests/isolate tools/sanitize build/thread $(SANITIZED_PYTEST) $(DAEMON_TESTS) tests/e2e/test_file_tree.py
 
 fuzz: build build/salt/ready
-	python3 -B tests/fuzz/compare.py build/bin/brine-call build/salt/bin/salt-call
+	$(PYTHON) -B tests/fuzz/compare.py build/bin/brine-call build/salt/bin/salt-call
 	tools/setup fuzz
 	cmake -S . -B build/fuzz $(WITH_CLANG) -DCMAKE_BUILD_TYPE=Fuzz -DBRINE_TESTS=OFF
 	cmake --build build/fuzz --target fuzzer
-	$(AS_ROOT) tests/isolate tools/fuzz build/fuzz/fuzzer $(FUZZ)
+	$(AS_ROOT) tests/isolate $(PYTHON) tools/fuzz build/fuzz/fuzzer $(FUZZ)
 
 lint: build $(VENV)/ready
 	tools/setup lint
 	tools/check-layers
-	clang-format-19 --dry-run -Werror $(CPP_FILES)
+	clang-format-22 --dry-run -Werror $(CPP_FILES)
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
@@ -67,7 +70,7 @@ lint: build $(VENV)/ready
 
 format: $(VENV)/ready
 	tools/setup lint
-	clang-format-19 -i $(CPP_FILES)
+	clang-format-22 -i $(CPP_FILES)
 	$(VENV)/bin/ruff format
 
 reference: build
@@ -82,8 +85,9 @@ install: build
 bench: build build/salt/ready build/peers/ready
 	cmake --build build --target fleet-simulator
 	build/salt/bin/pip install -q pygit2==1.18.2  # For gitfs. Salt fails with the latest.
-	$(AS_ROOT) tests/isolate bench/run $(BENCH)
+	$(AS_ROOT) tests/isolate $(PYTHON) bench/run $(BENCH)
 
+# On the system's Python, which Brine's modules run on too, so that the two can be compared.
 build/salt/ready: SALT_VERSION := 3008.4
 build/salt6/ready: SALT_VERSION := 3006.29
 build/salt/ready build/salt6/ready:
@@ -92,14 +96,14 @@ build/salt/ready build/salt6/ready:
 	$(@D)/bin/pip install -q salt==$(SALT_VERSION)
 	touch $@
 
-build/peers/ready: bench/requirements.txt
+build/peers/ready: bench/requirements.txt .python-version
 	tools/setup bench
-	/usr/bin/python3 -m venv build/peers
+	$(PYTHON) -m venv --clear $(@D)
 	build/peers/bin/pip install -q -r $<
 	touch $@
 
-$(VENV)/ready: tools/requirements.txt
+$(VENV)/ready: tools/requirements.txt .python-version
 	tools/setup test
-	/usr/bin/python3 -m venv $(VENV)
+	$(PYTHON) -m venv --clear $(@D)
 	$(VENV)/bin/pip install -q -r $<
 	touch $@

@@ -16,6 +16,12 @@ get_target_property(link_options agent LINK_OPTIONS)
 list(REMOVE_ITEM link_options -static-libstdc++)
 set_target_properties(agent PROPERTIES LINK_OPTIONS "${link_options};-static-pie;-s")
 
+# A C++ runtime that was built for an older C library refers to these weakly, so a static link would leave them null.
+foreach(function cond_broadcast cond_destroy cond_signal cond_wait create detach getspecific join key_create key_delete
+                 mutex_lock mutex_unlock once rwlock_rdlock rwlock_unlock rwlock_wrlock setspecific sigmask)
+  target_link_options(agent PRIVATE -Wl,--undefined=pthread_${function})
+endforeach()
+
 # What would load one of the target's libraries goes to src/standalone instead.
 foreach(function dlopen dlsym iconv_open getpwnam getpwnam_r getpwuid_r getgrnam_r getgrgid_r getgrouplist)
   target_link_options(agent PRIVATE -Wl,--wrap=${function})

@@ -9,7 +9,7 @@ namespace brine {
 
 bool looks_binary(std::string_view contents, size_t sample_size) {
   const std::string_view sample = contents.substr(0, sample_size);
-  if (sample.find('\0') != std::string_view::npos) return true;
+  if (sample.contains('\0')) return true;
   // The sample may end in the middle of a character.
   const size_t invalid = utf8::find_invalid(sample);
   const bool is_utf8 = invalid == std::string_view::npos || invalid + 4 > sample_size;

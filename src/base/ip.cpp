@@ -75,7 +75,7 @@ std::optional<int> parse_prefix(std::string_view text, const Address& address) {
 }  // namespace
 
 std::optional<Address> Address::parse(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) return std::nullopt;
+  if (text.contains('\0')) return std::nullopt;
   std::array<uint8_t, 16> bytes{};
   if (inet_pton(AF_INET, std::string(text).c_str(), bytes.data()) == 1) return from_bytes(4, bytes.data());
   const auto [number, scope, scoped] = partition(text, "%");

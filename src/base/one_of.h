@@ -7,7 +7,7 @@
 namespace brine {
 
 inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, text) != words.end();
+  return std::ranges::contains(words, text);
 }
 
 }  // namespace brine

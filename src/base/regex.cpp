@@ -164,7 +164,7 @@ std::string Regex::escape(std::string_view text) {
   constexpr std::string_view kSpecial = "()[]{}?*+-|^$\\.&~# \t\n\r\v\f";
   std::string escaped;
   for (const char c : text) {
-    if (kSpecial.find(c) != std::string_view::npos) escaped += '\\';
+    if (kSpecial.contains(c)) escaped += '\\';
     escaped += c;
   }
   return escaped;

@@ -11,10 +11,10 @@
 namespace brine::regex_dialect {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kOctalDigits = "01234567";
-
-bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 
 // The start of `text` that consists of these characters.
 std::string_view leading(std::string_view text, std::string_view characters, size_t most = std::string_view::npos) {
@@ -67,7 +67,7 @@ class Translator {
       case 'u': return code_point(4);
       case 'U': return code_point(8);
       default:
-        if (std::isalpha(static_cast<unsigned char>(letter)) && !is_one_of(letter, shared_letters)) {
+        if (std::isalpha(static_cast<unsigned char>(letter)) && !shared_letters.contains(letter)) {
           reject(fmt::format("bad escape \\{}", letter));
         }
         copy(2);
@@ -85,7 +85,7 @@ class Translator {
       if (rest_.front() == '\\') {
         escape("DSWabdfnrstw");
       } else {
-        if (is_one_of(rest_.front(), "[]:.=")) out_ += '\\';  // Python has no [:alpha:].
+        if ("[]:.="sv.contains(rest_.front())) out_ += '\\';  // Python has no [:alpha:].
         copy(1);
       }
     }
@@ -108,7 +108,7 @@ class Translator {
     std::string scoped = "(?";
     for (const char letter : letters) {
       if (is_global) flags_ |= flag_of(letter);
-      if (is_one_of(letter, "imsx")) scoped += letter;
+      if ("imsx"sv.contains(letter)) scoped += letter;
     }
     replace(2 + letters.size() + (is_global ? 1 : 0), is_global ? "" : scoped);
   }
@@ -148,7 +148,7 @@ void read_escape(std::string_view& rest, Piece& piece, const std::function<int(c
   } else if (!number.empty()) {
     piece.group = *parse_int(number);
     used = number.size();
-  } else if (is_one_of(rest.front(), kLetters)) {
+  } else if (kLetters.contains(rest.front())) {
     piece.text += kMeanings[kLetters.find(rest.front())];
   } else if (std::isalpha(static_cast<unsigned char>(rest.front()))) {
     fail(Fault::Value, "bad escape \\{}", rest.front());

@@ -26,7 +26,7 @@ Strings split(std::string_view text) {
   char open_quote = '\0';
   for (size_t i = 0; i < text.size(); ++i) {
     const char next = text[i];
-    if (!open_quote && std::string_view(" \t\r\n").find(next) != std::string_view::npos) {
+    if (!open_quote && std::string_view(" \t\r\n").contains(next)) {
       in_word = false;
       continue;
     }

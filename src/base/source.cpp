@@ -33,7 +33,7 @@ SourceMap::Frame SourceMap::enter(SourcePos site, Frame parent) {
 }
 
 void SourceMap::keep(SourceRef source) {
-  if (std::ranges::find(sources_, source) == sources_.end()) sources_.push_back(std::move(source));
+  if (!std::ranges::contains(sources_, source)) sources_.push_back(std::move(source));
 }
 
 const SourceMap::Segment* SourceMap::segment_at(size_t out_offset) const {

@@ -18,7 +18,7 @@ std::string_view trim(std::string_view text, std::string_view characters = kWhit
 std::string_view trim_left(std::string_view text, std::string_view characters = kWhitespace);
 std::string_view trim_right(std::string_view text, std::string_view characters = kWhitespace);
 
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+inline bool contains(std::string_view text, std::string_view part) { return text.contains(part); }
 
 // At most `most_splits` cuts, from the left. Empty fields are kept.
 Views split(std::string_view text, std::string_view separator, size_t most_splits = SIZE_MAX);

@@ -10,7 +10,7 @@ namespace brine {
 // Fails by name on any option that is not among those known.
 inline void allow_options(std::string_view format, const Dict& options, std::initializer_list<std::string_view> known) {
   for (const auto& [key, value] : options) {
-    if (std::find(known.begin(), known.end(), str(key)) == known.end()) {
+    if (!std::ranges::contains(known, str(key))) {
       fail(Fault::Unsupported, "Brine does not support the '{}' option of the {} serializer", key, format);
     }
   }

@@ -104,7 +104,7 @@ void settle_paths(Dict& options) {
   for (const std::string_view option :
        {"pki_dir", "cachedir", "sock_dir", "extension_modules", "pidfile", "log_file"}) {
     std::string path = str(options.get(option));
-    if (std::ranges::find(per_minion, option) != per_minion.end()) path = path::join(path, str(options.get("id")));
+    if (std::ranges::contains(per_minion, option)) path = path::join(path, str(options.get("id")));
     if (!contains(path, "://")) options.set(option, below_root(options, path));
   }
   for (const std::string_view option : {"file_roots", "pillar_roots"})

@@ -85,7 +85,7 @@ Dict dns(Machine&) {
       {"domain", ""},          {"search", List()},          {"options", List()}};
   const auto add = [&](std::string_view key, const Value& item) {
     List& items = settings.find(key)->as_list();
-    if (!item.is_none() && std::find(items.begin(), items.end(), item) == items.end()) items.push_back(item);
+    if (!item.is_none() && !std::ranges::contains(items, item)) items.push_back(item);
   };
   for (const std::string_view line : split_lines(*text)) {
     Views words = split_words(line.substr(0, line.find_first_of("#;")));

@@ -25,7 +25,7 @@ namespace {
 constexpr size_t kBlockSize = 1 << 16;
 
 // The kernel would stop reading at a NUL, and so act on some other path.
-bool has_nul(const std::string& path) { return path.find('\0') != std::string::npos; }
+bool has_nul(const std::string& path) { return path.contains('\0'); }
 
 std::string read_all(const Descriptor& file, std::string_view path) {
   struct stat info{};

@@ -76,7 +76,7 @@ Strings candidates_on(std::string_view search_path, std::string_view program) {
 std::vector<char*> pointers_to(const Strings& texts) {
   std::vector<char*> pointers;
   for (const std::string& text : texts) {
-    if (text.find('\0') != std::string::npos) fail(Fault::Value, "embedded null byte");
+    if (text.contains('\0')) fail(Fault::Value, "embedded null byte");
     pointers.push_back(const_cast<char*>(text.c_str()));
   }
   pointers.push_back(nullptr);

@@ -88,7 +88,7 @@ std::vector<ip::Address> resolve(const std::string& name, int version) {
   std::vector<ip::Address> addresses;
   for (const std::string& text : ask_resolver(name, {lookup})) {
     const ip::Address address = *ip::Address::parse(text);
-    if (std::find(addresses.begin(), addresses.end(), address) == addresses.end()) addresses.push_back(address);
+    if (!std::ranges::contains(addresses, address)) addresses.push_back(address);
   }
   return addresses;
 }

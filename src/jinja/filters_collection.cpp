@@ -236,7 +236,7 @@ Value permutations(const Value& iterable, const Value& size) {
   const Value pool = iterate(iterable);
   const int64_t available = std::ssize(pool.as_list()), wanted = size.is_none() ? available : size.as_int();
   return tuples_from(repeated({pool}, wanted), [&](const Positions& chosen, size_t next) {
-    return wanted <= available && std::ranges::find(chosen, next) == chosen.end();
+    return wanted <= available && !std::ranges::contains(chosen, next);
   });
 }
 

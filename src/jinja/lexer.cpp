@@ -259,7 +259,7 @@ class Lexer {
 
   // The size after more of these digits, which single underscores may separate.
   size_t after_digits(size_t size, std::string_view digits = "0123456789") const {
-    while (digits.find(peek(peek(size) == '_' ? size + 1 : size)) != digits.npos) ++size;
+    while (digits.contains(peek(peek(size) == '_' ? size + 1 : size))) ++size;
     return size;
   }
 

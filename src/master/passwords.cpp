@@ -176,7 +176,7 @@ std::optional<Strings> authenticate(const Dict& options, const std::string& eaut
   const Value table = ways_to_log_in(options).get(eauth);
   // C would read only as far as a NUL, and a line break would make up a line of the log.
   if (table.is_none() || user.empty() || user.size() > kMostUserBytes || password.empty() ||
-      password.size() > kMostPasswordBytes || password.find('\0') != std::string::npos ||
+      password.size() > kMostPasswordBytes || password.contains('\0') ||
       std::ranges::any_of(user, [](unsigned char c) { return c < ' '; })) {
     return std::nullopt;
   }

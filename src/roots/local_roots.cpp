@@ -43,7 +43,7 @@ class LocalRoots::Walk {
     struct stat info{};
     if (!stream || fstat(dirfd(stream.get()), &info) != 0) return false;
     const std::pair identity(info.st_dev, info.st_ino);
-    if (std::ranges::find(ancestors_, identity) != ancestors_.end()) return true;  // A link back up.
+    if (std::ranges::contains(ancestors_, identity)) return true;  // A link back up.
     ancestors_.push_back(identity);
     bool has_entries = false;
     while (const dirent* entry = readdir(stream.get())) {

@@ -186,7 +186,7 @@ Value find_file(const Dict& options, const Args& args) {
     const std::string file = path::join(root, *name);
     if (!host::is_file(file) || !path::is_within(path::resolve(file), path::resolve(root))) continue;
     const std::string bytes = host::read_file(file);
-    const bool is_text = utf8::is_valid(bytes) && bytes.find('\0') == std::string::npos;
+    const bool is_text = utf8::is_valid(bytes) && !bytes.contains('\0');
     if (args.function().ends_with(".find")) {
       found.emplace_back(Dict{{file, is_text ? "txt" : "bin"}});
     } else if (is_text) {

@@ -211,8 +211,7 @@ class Account {
   void apply_to_passwd(const Dict& wanted) const {
     if (wanted.contains("home")) context_.call("user.chhome", {name_, wanted.get("home"), args_["persist_home"]});
     for (const auto& [key, value] : wanted) {
-      const bool is_plain = key == "uid" || key == "gid" || key == "shell" ||
-                            std::find(std::begin(kGecosFields), std::end(kGecosFields), key) != std::end(kGecosFields);
+      const bool is_plain = key == "uid" || key == "gid" || key == "shell" || std::ranges::contains(kGecosFields, key);
       if (is_plain) context_.call(fmt::format("user.ch{}", key), {name_, value});
     }
     if (wanted.contains("groups"))

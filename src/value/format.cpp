@@ -13,6 +13,8 @@
 namespace brine {
 namespace {
 
+using namespace std::string_view_literals;
+
 // The fields of Python's format specification, into which % directives are also read.
 struct Spec {
   std::string_view fill = " ";
@@ -26,11 +28,9 @@ struct Spec {
   char type = '\0';
 };
 
-bool is_one_of(char c, std::string_view set) { return set.find(c) != set.npos; }
-
 // The first character of `text` if it is in the set, which is then removed; else NUL.
 char take(std::string_view& text, std::string_view set) {
-  if (text.empty() || !is_one_of(text.front(), set)) return '\0';
+  if (text.empty() || !set.contains(text.front())) return '\0';
   return std::exchange(text, text.substr(1)).front();
 }
 
@@ -61,7 +61,7 @@ std::string grouped(std::string_view digits, char separator, size_t group_size, 
 
 std::string signed_number(bool is_negative, std::string prefix, std::string digits, const Spec& spec) {
   if (is_negative || spec.sign != '-') prefix.insert(0, 1, is_negative ? '-' : spec.sign);
-  const bool is_decimal = !is_one_of(spec.type, "boxX");
+  const bool is_decimal = !"boxX"sv.contains(spec.type);
   const size_t whole = std::min(is_decimal ? digits.find_first_not_of("0123456789") : digits.npos, digits.size());
   if (spec.grouping && whole != 0) {
     const bool pads_with_zeros = spec.align == '=' && spec.fill == "0";
@@ -83,7 +83,7 @@ std::string format_integer(int64_t number, const Spec& spec) {
     utf8::append(character, number);
     return aligned("", character, spec, '>');
   }
-  const bool is_decimal = !is_one_of(spec.type, "boxX");
+  const bool is_decimal = !"boxX"sv.contains(spec.type);
   const uint64_t magnitude = number < 0 ? -static_cast<uint64_t>(number) : number;
   const std::string digits = is_decimal ? std::to_string(magnitude)
                                         : fmt::format(fmt::runtime(std::string{'{', ':', spec.type, '}'}), magnitude);
@@ -186,11 +186,11 @@ class PercentFormatter {
     const std::string_view flags = rest_.substr(0, rest_.find_first_not_of("-+ #0"));
     rest_.remove_prefix(flags.size());
     const int64_t width = amount();
-    Spec spec{.align = is_one_of('-', flags) || width < 0 ? '<' : '>',
-              .sign = is_one_of('+', flags)   ? '+'
-                      : is_one_of(' ', flags) ? ' '
-                                              : '-',
-              .alternate = is_one_of('#', flags),
+    Spec spec{.align = flags.contains('-') || width < 0 ? '<' : '>',
+              .sign = flags.contains('+')   ? '+'
+                      : flags.contains(' ') ? ' '
+                                            : '-',
+              .alternate = flags.contains('#'),
               .width = std::abs(width),
               .precision = take(rest_, ".") ? std::max<int64_t>(amount(), 0) : -1};
     take(rest_, "hlL");
@@ -202,8 +202,8 @@ class PercentFormatter {
            repr(rest_.substr(0, utf8::offset_of(rest_, 1))), static_cast<uint8_t>(rest_.front()),
            format_.as_str().size() - rest_.size());
     }
-    if (is_one_of(spec.type, "sra") || (spec.type == 'c' && value.is_str())) return as_text(value, spec);
-    if (is_one_of('0', flags) && spec.align == '>') {
+    if ("sra"sv.contains(spec.type) || (spec.type == 'c' && value.is_str())) return as_text(value, spec);
+    if (flags.contains('0') && spec.align == '>') {
       spec.fill = "0";
       spec.align = '=';
     }
@@ -218,9 +218,9 @@ class PercentFormatter {
 
   static std::string as_number(const Value& value, const Spec& spec) {
     if (value.is_object()) value.as_object().check_defined();
-    const bool is_decimal = is_one_of(spec.type, "diu");
+    const bool is_decimal = "diu"sv.contains(spec.type);
     if (is_decimal && value.as<BigInt>()) return aligned("", str(value), spec, '>');
-    if (is_one_of(spec.type, "eEfFgG")) {
+    if ("eEfFgG"sv.contains(spec.type)) {
       if (!value.is_number()) fail(Fault::Type, "must be real number, not {}", value.type_name());
       return format_float(value.as_float(), spec);
     }
@@ -241,7 +241,7 @@ Spec read_spec(std::string_view text, bool is_number) {
   const std::string_view whole = text;
   Spec spec;
   const size_t first_size = utf8::offset_of(text, 1);
-  const bool has_fill = first_size < text.size() && is_one_of(text[first_size], "<>=^");
+  const bool has_fill = first_size < text.size() && "<>=^"sv.contains(text[first_size]);
   if (has_fill) spec.fill = std::exchange(text, text.substr(first_size)).substr(0, first_size);
   spec.align = take(text, "<>=^");
   if (const char sign = take(text, "+- ")) spec.sign = sign;
@@ -264,14 +264,14 @@ std::string format_value(const Value& value, std::string_view specification) {
   if (specification.empty()) return str(value);
   const Spec spec = read_spec(specification, value.is_number());
   const char type = spec.type || !value.is_str() ? spec.type : 's';
-  if (spec.grouping && type && !is_one_of(type, spec.grouping == '_' ? "deEfFgG%boxX" : "deEfFgG%"))
+  if (spec.grouping && type && !(spec.grouping == '_' ? "deEfFgG%boxX"sv : "deEfFgG%"sv).contains(type))
     fail(Fault::Value, "Cannot specify '{}' with '{}'.", spec.grouping, type);
   if (value.is_str() && (!spec.type || spec.type == 's')) return format_text(value.as_str(), spec);
-  if (value.is_number() && !value.is_float() && (!spec.type || is_one_of(spec.type, "bcdnoxX"))) {
+  if (value.is_number() && !value.is_float() && (!spec.type || "bcdnoxX"sv.contains(spec.type))) {
     if (spec.precision >= 0) fail(Fault::Value, "Precision not allowed in integer format specifier");
     return format_integer(value.as_int(), spec);
   }
-  if (value.is_number() && (!spec.type || is_one_of(spec.type, "eEfFgGn%")))
+  if (value.is_number() && (!spec.type || "eEfFgGn%"sv.contains(spec.type)))
     return format_float(value.as_float(), spec);
   if (value.is_str() || value.is_number()) {
     fail(Fault::Value, "Unknown format code '{}' for object of type '{}'", spec.type, value.type_name());

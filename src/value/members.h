@@ -15,7 +15,7 @@ class Members {
   }
 
   bool has(const Value& item) const {
-    return item.kind() <= Kind::Bytes ? scalars_.contains(item) : std::ranges::find(others_, item) != others_.end();
+    return item.kind() <= Kind::Bytes ? scalars_.contains(item) : std::ranges::contains(others_, item);
   }
   void add(const Value& item) { item.kind() <= Kind::Bytes ? scalars_.set(item, {}) : others_.push_back(item); }
 

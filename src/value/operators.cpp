@@ -206,7 +206,7 @@ bool at_least(const Value& left, const Value& right) { return is_ordered(right, 
 
 bool is_in(const Value& element, const Value& container) {
   if (container.is_dict()) return container.as_dict().contains(element);
-  if (container.is_sequence()) return std::ranges::find(container.as_list(), element) != container.as_list().end();
+  if (container.is_sequence()) return std::ranges::contains(container.as_list(), element);
   if (container.is_object()) return container.as_object().contains(element);
   if (container.is_bytes() && element.is_int()) return is_in(element, iterate(container));
   if (!is_text(container)) fail(Fault::Type, "argument of type '{}' is not iterable", container.type_name());

@@ -230,7 +230,7 @@ Value Object::call(CallArgs /*args*/) { fail(Fault::Type, "'{}' object is not ca
 bool Object::contains(const Value& element) const {
   const std::optional<List> all = elements();
   if (!all) fail(Fault::Type, "argument of type '{}' is not iterable", type_name());
-  return std::ranges::find(*all, element) != all->end();
+  return std::ranges::contains(*all, element);
 }
 
 Value Object::to_data() const {

@@ -190,12 +190,8 @@ def kill_below(node, program, chance):
         for pid in descendants(node.process.pid):
             with contextlib.suppress(OSError):
                 if Path(f"/proc/{pid}/comm").read_text().startswith(program):
-                    handle = os.pidfd_open(pid)
-                    try:
-                        time.sleep(0.05 * chance**3)
-                        return signal.pidfd_send_signal(handle, signal.SIGKILL)
-                    finally:
-                        os.close(handle)
+                    time.sleep(0.05 * chance**3)
+                    return os.kill(pid, signal.SIGKILL)
         time.sleep(0.001)
     return None
 

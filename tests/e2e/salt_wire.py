@@ -176,7 +176,7 @@ class StockMaster:
                 try:
                     message = unpack(packed)
                     load = message["load"] if message["enc"] == "clear" else unseal(self.session, message["load"])
-                except (ValueError, TypeError, KeyError):
+                except ValueError, TypeError, KeyError:
                     # Now and then ZeroMQ finds a message of its oldest format in the random bytes of a TLS greeting.
                     self.requests.send(msgpack.packb("bad load"))
                     continue

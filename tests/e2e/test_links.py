@@ -105,7 +105,7 @@ def swap_for_ever(home):
 def test_a_link_that_comes_and_goes_redirects_nothing(site, home):
     users_link(home / "link", site.out / "private")
     before = describe(site.out / "private")
-    swapper = multiprocessing.Process(target=swap_for_ever, args=[home])
+    swapper = multiprocessing.get_context("fork").Process(target=swap_for_ever, args=[home])
     swapper.start()
     racing = [STATES[name] for name in ("managed", "owner", "append", "chown", "absent")] * 100
     try:

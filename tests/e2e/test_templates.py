@@ -201,7 +201,7 @@ def test_operators_and_formatting_agree_with_python(site):
     for expression in (candidate for _ in range(600) for candidate in candidates()):
         try:
             expected[expression] = str(eval(expression))
-        except (ValueError, TypeError, ZeroDivisionError):
+        except ValueError, TypeError, ZeroDivisionError:
             continue
     lines = render(site, "\n".join(f"{{{{ {expression} }}}}" for expression in expected)).split("\n")
     assert dict(zip(expected, lines, strict=True)) == expected

@@ -189,8 +189,8 @@ class SuccessRule {
   }
 
   bool holds_for(const Result& result) const {
-    return std::find(statuses_.begin(), statuses_.end(), result.retcode) != statuses_.end() ||
-           has_any(result.out, in_out_) || has_any(result.err, in_err_);
+    return std::ranges::contains(statuses_, result.retcode) || has_any(result.out, in_out_) ||
+           has_any(result.err, in_err_);
   }
 
  private:

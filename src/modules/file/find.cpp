@@ -41,9 +41,7 @@ Test name_test(std::string_view pattern, bool is_glob, bool ignore_case) {
 Test type_test(const Value& types) {
   const std::string letters = join(words_of(types), "");
   if (!trim(letters, "bcdflps").empty()) refuse("type", R"(invalid file type "{}")", types);
-  return [=](const auto&, const struct stat& info) {
-    return letters.find(type_letter(info.st_mode)) != std::string::npos;
-  };
+  return [=](const auto&, const struct stat& info) { return letters.contains(type_letter(info.st_mode)); };
 }
 
 Test account_test(const Context& context, const Value& names, bool is_user) {
@@ -147,7 +145,7 @@ Value find(Context& context, const Args& args) {
     if (!std::all_of(tests.begin(), tests.end(), [&](const Test& test) { return test(entry.path, info); })) return;
     if (prints) results.push_back(describe(entry.path, info, fields));
     if (args.flag("exec") && !args.flag("test")) results.push_back(execute(args.text("exec"), entry.path));
-    if (contains(deletable, "a") || deletable.find(type_letter(info.st_mode)) != std::string::npos) {
+    if (contains(deletable, "a") || deletable.contains(type_letter(info.st_mode))) {
       if (!args.flag("test")) host::remove_all(entry.path);
       results.emplace_back(entry.path);
     }

@@ -267,7 +267,7 @@ Value add_repo_key(Context& context, const Args& args) {
 constexpr Param kRepo{"repo", "For apt, a line of sources.list or ppa:OWNER/NAME. For dnf and zypper, an id."};
 constexpr Param kSaltenv{"saltenv='base'", "The environment of a salt:// key."};
 constexpr Param kWhere[] = {pkg::kOthers, kBaseDir, pkg::kRoot};
-constexpr Availability kHasRepos = pkg::needs < pkg::kApt | pkg::kRpm > ;
+constexpr Availability kHasRepos = pkg::needs<pkg::kApt | pkg::kRpm>;
 
 // clang-format off
 constexpr FunctionDef kFunctions[] = {

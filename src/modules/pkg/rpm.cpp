@@ -169,7 +169,7 @@ std::string packaged_contents(const std::string& package, const std::string& fil
 std::string difference(const std::string& package, const std::string& file) {
   const std::string before = packaged_contents(package, file), after = host::read_file(pkg::below_root(file));
   if (before == after) return "";
-  if (before.find('\0') != std::string::npos || after.find('\0') != std::string::npos)
+  if (before.contains('\0') || after.contains('\0'))
     return fmt::format("File '{}' is binary and its content has been modified.", file);
   const Strings lines = unified_diff(split_lines(before, true), split_lines(after, true), "A " + file, "B " + file);
   std::string text;

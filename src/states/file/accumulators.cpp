@@ -33,7 +33,7 @@ Plan plan_accumulated(Context& context, const Args& args) {
   List& items = all.by_file.ensure(filename, Dict()).as_dict().ensure(name, List()).as_list();
   const size_t old_size = items.size();
   for (const Value& item : listify(args["text"])) {
-    if (std::find(items.begin(), items.end(), item) == items.end()) items.push_back(item);
+    if (!std::ranges::contains(items, item)) items.push_back(item);
   }
   return items.size() == old_size ? ok("") : ok("Accumulator {} for file {} was charged by text", name, filename);
 }

@@ -25,7 +25,7 @@ class Keep {
   void add_chunk(const Dict& low, bool is_required) {
     if (low.get("state") != "file" || !low.get("name").is_str()) return;
     const Value function = low.get("fun");
-    if (!is_required && std::find(std::begin(kCreators), std::end(kCreators), function) == std::end(kCreators)) return;
+    if (!is_required && !std::ranges::contains(kCreators, function)) return;
     const std::string name = path::normalize(path::expand_user(low.get("name").as_str()));
     const bool is_inside = path::is_within(name, root_);
     add(name);

@@ -198,7 +198,7 @@ Plan plan_link(SymlinkSpec spec) {
   } else if (!info) {
     const std::string folder = path::dirname(spec.name);
     const std::string remark = host::is_directory(folder) ? ""
-                               : spec.makedirs            ? fmt::format("\n{} will be created", folder)
+                               : spec.makedirs ? fmt::format("\n{} will be created", folder)
                                                : fmt::format("\nDirectory {} for symlink is not present", folder);
     preview =
         would("Symlink {} to {} is set for creation{}", spec.name, spec.target, remark).with_change("new", spec.name);

@@ -110,7 +110,7 @@ class Tidiness {
   // Salt falls back on a default, which would remove other files than were meant.
   std::string choice(std::string_view parameter, std::initializer_list<std::string_view> allowed) const {
     std::string word = ascii_lower(args_.text(parameter));
-    if (std::find(allowed.begin(), allowed.end(), word) == allowed.end()) {
+    if (!std::ranges::contains(allowed, word)) {
       refuse(parameter, "'{}' must be one of {}", parameter, join(allowed, ", "));
     }
     return word;

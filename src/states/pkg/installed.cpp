@@ -253,7 +253,7 @@ Plan plan_only_holds(Context& context, const Args& args, const Work& work, const
   const std::string_view wanted = args.flag("hold") ? "to be held" : "not to be held";
   Strings lines = {comment};
   for (const std::string& name : names) {
-    const bool differs = std::find(work.rehold.begin(), work.rehold.end(), name) != work.rehold.end();
+    const bool differs = std::ranges::contains(work.rehold, name);
     lines.push_back(fmt::format("Package {} is {}set {}.", name, differs ? "" : "already ", wanted));
   }
   if (work.rehold.empty()) return ok("{}", join(lines, ".\n"));
