@@ -2,10 +2,16 @@
 
 import json
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
+
+
+@pytest.fixture(autouse=True, params=[{}, {"python_executable": sys.executable}], ids=["system", "newest"])
+def interpreter(site, request):
+    site.configure(**request.param)
 
 
 def module(site, body, name="own", kind="modules"):
@@ -41,7 +47,7 @@ def test_an_edit_counts_at_once_and_the_tree_stays_clean(site):
 
 
 def test_brines_own_package_is_compiled_once(site):
-    module(site, "import salt.utils.json\ndef get():\n    return salt.utils.json.__cached__")
+    module(site, "import salt.utils.json\ndef get():\n    return salt.utils.json.__spec__.cached")
     assert Path(site.call("own.get")).is_file()
 
 
