@@ -1,5 +1,6 @@
 #include "net/stream.h"
 
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -24,6 +25,12 @@ void compact(std::string& buffer, size_t& used) {
   } else if (used > buffer.size() / 2) {
     buffer.erase(0, std::exchange(used, 0));
   }
+}
+
+// For a read or a write. SSL_get_error() would take any error that other code left on this thread for its outcome.
+SSL* afresh(const Tls::Session& session) {
+  ERR_clear_error();
+  return session.get();
 }
 
 }  // namespace
@@ -71,7 +78,7 @@ void Stream::flush() {
     const char* start = &output_[sent_];
     const int size = static_cast<int>(std::min(unsent(), kBlockSize));
     const size_t count = moved(
-        session_ ? SSL_write(session_.get(), start, size) : ::send(socket_.get(), start, size, MSG_NOSIGNAL), true);
+        session_ ? SSL_write(afresh(session_), start, size) : ::send(socket_.get(), start, size, MSG_NOSIGNAL), true);
     if (count == 0) break;
     sent_ += count;
   }
@@ -80,7 +87,7 @@ void Stream::flush() {
 
 bool Stream::read_more() {
   std::array<char, kBlockSize> block;
-  const size_t count = moved(session_ ? SSL_read(session_.get(), block.data(), block.size())
+  const size_t count = moved(session_ ? SSL_read(afresh(session_), block.data(), block.size())
                                       : recv(socket_.get(), block.data(), block.size(), 0),
                              false);
   input_.append(block.data(), count);
