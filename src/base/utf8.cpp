@@ -54,12 +54,14 @@ char32_t decode(std::string_view text, size_t& offset) {
 void append(std::string& text, char32_t code_point) {
   std::array<utf8proc_uint8_t, 4> bytes{};
   const utf8proc_ssize_t size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data());
-  text.append(bytes.begin(), bytes.begin() + size);
+  text.append(reinterpret_cast<const char*>(bytes.data()), size);
 }
 
 std::string replace_invalid(std::string_view text) {
   std::string clean;
-  for (size_t offset = 0; offset < text.size();) append(clean, decode(text, offset));
+  for (size_t bad = 0; (bad = find_invalid(text)) != std::string_view::npos; text.remove_prefix(bad + 1))
+    clean.append(text, 0, bad).append("\uFFFD");
+  clean += text;
   return clean;
 }
 
