@@ -242,6 +242,8 @@ class Daemon {
   }
 
   void send_return(const std::string& job_id) {
+    // Its process may outlast the return's stay in the outbox, and would then seem to have left none.
+    std::erase_if(children_, [&](const auto& child) { return child.second.at("jid") == job_id; });
     net::Message returned;
     try {
       returned = outbox_.read_return(job_id);
@@ -273,7 +275,7 @@ class Daemon {
   MinionReactor reactor_{options_};
   std::list<Uplink> uplinks_;
   std::map<Uplink*, Session> sessions_;
-  std::map<pid_t, Dict> children_;  // Their jobs.
+  std::map<pid_t, Dict> children_;  // Their jobs, until those have a return.
   std::deque<std::string> recent_;  // A job that comes twice runs once.
   bool has_attended_ = false;
   bool wants_restart_ = false;

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import signal
 import socket
 import struct
 import time
@@ -374,6 +375,25 @@ def test_a_minion_runs_only_the_masters_own_fresh_jobs(fleet, salt_master):
     master.publish(master.job("rotated", jid="20300101000000000002"))
     wait_for(lambda: "rotated" in master.returned())
     assert sorted(master.returned()) == ["by grain", "first", "rotated"]
+
+
+def test_a_job_that_is_slow_to_exit_returns_once(fleet, salt_master):
+    master, jid = salt_master, "20300101000000000001"
+    minion = fleet.add_minion("web").start()
+    outbox = minion.root / "var/cache/salt/minion/outbox"
+    master.jobs.recv()
+    master.publish(master.job(60, fun="test.sleep", jid=jid))
+    wait_for((outbox / f"{jid}.job").exists)
+    pid = msgpack.unpackb((outbox / f"{jid}.job").read_bytes())["pid"]
+    # As if it had written its return. The end of another job makes the daemon send that.
+    (outbox / f"{jid}.return").touch()
+    master.publish(master.job("before"))
+    wait_for(lambda: len(master.returned()) == 2 and not any(outbox.iterdir()))
+    os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: not os.path.exists(f"/proc/{pid}"))
+    master.publish(master.job("after"))
+    wait_for(lambda: "after" in master.returned())
+    assert len(master.returned()) == 3
 
 
 @pytest.mark.parametrize(
