@@ -102,10 +102,18 @@ class StockLink : public net::Link {
                   }});
   }
 
+  // All minions get the same key, so to spare the simulator's CPU, one decrypts it for the rest.
+  std::string open_job(std::string_view sealed) {
+    static stock::SharedKey fleet_key;
+    if (std::optional<std::string> plain = fleet_key.open(sealed)) return std::move(*plain);
+    fleet_key = session_.fleet_key();
+    return fleet_key.open(sealed).value();
+  }
+
   // The master's own questions have an underscore in their ids.
   void take_job(const net::Message& publication) {
     if (publication.body.empty()) return;
-    const Value job = net::unpack(session_.fleet_key().open(stock::Fields(publication.body).bytes("load")).value());
+    const Value job = net::unpack(open_job(stock::Fields(publication.body).bytes("load")));
     const Value job_id = job.as_dict().at("jid");
     if (!contains(job_id.as_str(), "_")) {
       running_.emplace_back(Dict{{"jid", job_id}});

@@ -34,8 +34,9 @@ Session::Session(const Dict& options, Identity identity)
 
 // Salt's token is left out: the signature over the nonce already shows that the master holds its key.
 std::string Session::sign_in_request() {
+  if (public_pem_.empty()) public_pem_ = trim(identity_.key.public_pem());
   Dict load{{"cmd", "_auth"},        {"id", options_.at("id")}, {"nonce", nonce_ = new_nonce()},
-            {"enc_algo", wrapping_}, {"sig_algo", signing_},    {"pub", trim(identity_.key.public_pem())}};
+            {"enc_algo", wrapping_}, {"sig_algo", signing_},    {"pub", public_pem_}};
   if (!identity_.autosign_grains.empty()) load.set("autosign_grains", identity_.autosign_grains);
   return net::pack(Dict{{"enc", "clear"}, {"version", kProtocolVersion}, {"load", std::move(load)}});
 }
@@ -64,11 +65,17 @@ net::Message Session::take_sign_in(std::string_view reply) {
   if (!master_key_) master_key_ = net::Key::of_peer(body.bytes("pub_key"));
   require_signed(*master_key_, packed, envelope.bytes("sig"));
   key_ = unwrap_key(body.bytes("session"));
-  fleet_key_ = unwrap_key(body.bytes("aes"));
+  wrapped_fleet_key_ = body.bytes("aes");
+  fleet_key_.reset();
   // As in Salt, the minion's own option counts unless it is 4506.
   const Value port = options_.get("publish_port", 4506);
   publish_port_ = str(str(port) == "4506" ? body.get("publish_port") : port);
   return {{{"op", "accepted"}, {"is_known", true}, {"signature", body.bytes("pub_sig")}}};
+}
+
+const SharedKey& Session::fleet_key() {
+  if (!fleet_key_) fleet_key_ = unwrap_key(wrapped_fleet_key_);
+  return *fleet_key_;
 }
 
 Dict Session::share() const {

@@ -32,7 +32,8 @@ class Session {
   std::optional<std::string> open(std::string_view reply) const;
   std::optional<std::string> open_pillar(std::string_view reply) const;
 
-  const SharedKey& fleet_key() const { return fleet_key_.value(); }
+  // It is decrypted on first use, as only a subscriber needs it.
+  const SharedKey& fleet_key();
   const std::string& publish_port() const { return publish_port_; }
 
  private:
@@ -42,7 +43,7 @@ class Session {
   const Dict& options_;
   const Identity identity_;
   const std::string wrapping_, signing_;
-  std::string token_, nonce_, publish_port_;
+  std::string public_pem_, token_, nonce_, publish_port_, wrapped_fleet_key_;
   std::optional<net::Key> master_key_;
   std::optional<SharedKey> key_, fleet_key_;
 };
