@@ -26,7 +26,8 @@ class Daemon:
         self.start()
 
     def start(self) -> None:
-        self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL, start_new_session=True)
+        # In a session of its own, its `nice` workers would get as much of the processors as the simulator does.
+        self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL, process_group=0)
 
     def stop(self) -> None:
         kill_family(self.process.pid)
