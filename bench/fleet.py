@@ -30,9 +30,10 @@ FILE_HEAD = {"op": "file", "saltenv": "base", "path": "t0", "offset": 0}
 # The figure for each title, in seconds or megabytes.
 Results = dict[str, float]
 PILLAR_CPU = "Master CPU for one pillar of 10 templates and 500 values"
+CHANGED_PILLAR_CPU = "The same, when one of its files has changed"
 RETURN_CPU, FILE_CPU = "Master CPU for one stored return", "Master CPU for one small file"
 MEMORY = "Master memory with 1,000 minions"
-TARGETS = {PILLAR_CPU: 40, RETURN_CPU: 25, FILE_CPU: 15, MEMORY: 10}
+TARGETS = {PILLAR_CPU: 40, CHANGED_PILLAR_CPU: 40, RETURN_CPU: 25, FILE_CPU: 15, MEMORY: 10}
 
 
 @contextlib.contextmanager
@@ -82,8 +83,8 @@ def salts_requests(programs: Programs) -> Results:
         def cpu_each(loads: Sequence[object]) -> float:
             return master.least_cpu_for(lambda: load.order(loads=loads)) / len(loads)
 
-        results = {
-            PILLAR_CPU: cpu_each([pillar] * 50),
+        results = dict.fromkeys([PILLAR_CPU, CHANGED_PILLAR_CPU], cpu_each([pillar] * 50))  # It always compiles.
+        results |= {
             RETURN_CPU: master.cpu_for(lambda: load.order(loads=returns)) / len(returns),
             FILE_CPU: cpu_each([file] * 500),
         }
@@ -103,7 +104,14 @@ def brines_requests(programs: Programs, channel: str) -> Results:
             cpu = master.least_cpu_for(lambda: load.order(do="ask", count=1000, requests=requests))
             return cpu / 1000 / len(requests)
 
-        results = {PILLAR_CPU: cpu_each([ASK_PILLAR])}
+        def change_and_ask() -> None:
+            write_files(root, {"pillar/p9.sls": f"p9:\n{PILLAR}# {time.time()}"})
+            load.order(do="ask", count=1000, requests=[ASK_PILLAR])
+
+        results = {
+            PILLAR_CPU: cpu_each([ASK_PILLAR] * 3),
+            CHANGED_PILLAR_CPU: master.least_cpu_for(change_and_ask) / 1000,
+        }
         load.order(do="serve", requests=[], hold=True, **{"return": True})
         results[RETURN_CPU] = 0
         for _ in range(10):

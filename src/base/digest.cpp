@@ -13,6 +13,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/inputs.h"
 #include "base/strings.h"
 
 namespace brine {
@@ -105,6 +106,7 @@ std::string hmac(std::string_view algorithm, std::string_view key, std::string_v
 }
 
 std::string random_bytes(size_t count) {
+  Inputs::note_unrepeatable();
   std::string bytes(count, '\0');
   for (size_t filled = 0; filled < count;) {
     const ssize_t got = getrandom(bytes.data() + filled, count - filled, 0);

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/inputs.h"
 #include "base/utf8.h"
 
 namespace brine {
@@ -84,6 +85,7 @@ void vfail(Fault fault, fmt::string_view format, fmt::format_args args) {
 
 void fail_errno(std::string_view subject) {
   const int code = errno;
+  Inputs::note_unrepeatable();
   fail(Fault::Os, "[Errno {}] {}: '{}'", code, std::generic_category().message(code), subject);
 }
 

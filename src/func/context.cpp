@@ -1,5 +1,6 @@
 #include "func/context.h"
 
+#include "base/inputs.h"
 #include "func/registry.h"
 #include "func/stand_in.h"
 
@@ -12,6 +13,7 @@ struct JobStatus {
 };
 
 bool is_usable(Context& context, const Registered<FunctionDef>* record) {
+  if (record && record->def.unavailable) Inputs::note_unrepeatable();
   return record && (StandIn::is_machine_absent() || !record->unavailable(context));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/inputs.h"
 #include "func/stand_in.h"
 
 namespace brine {
@@ -77,6 +78,7 @@ const Registered<StateDef>* Registry::state(Context& context, std::string_view n
 }
 
 std::optional<std::string> Registry::obstacle(Context& context, Plugin kind, std::string_view name) const {
+  Inputs::note_unrepeatable();
   const auto of = [&](const auto* record) {
     if (record && StandIn::is_machine_absent()) return std::optional<std::string>();
     return record ? record->unavailable(context) : extensions_ ? extensions_->fault_in(kind, module_of(name)) : "";

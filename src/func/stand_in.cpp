@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/one_of.h"
+
 namespace brine {
 namespace {
 
@@ -44,6 +46,15 @@ bool StandIn::Call::needs_no_machine() const {
   if (function == "slsutil.renderer") return is_in_tree || !source.truthy();
   return is_listed_as_pure(function) ||
          (is_in_tree && matches_any("cp.get_file_str cp.hash_file cp.stat_file cp.cache_file", function));
+}
+
+bool StandIn::Call::is_repeatable() const {
+  if (!is_built_in) return false;
+  if (kind == Plugin::Pillar) return function == "git.ext_pillar";
+  const std::string_view module = partition(function, ".").before;
+  return kind == Plugin::Module && is_listed_as_pure(function) &&
+         is_one_of(module,
+                   {"pillar", "config", "grains", "slsutil", "defaults", "match", "hashutil", "file", "network"});
 }
 
 Value StandIn::Call::likely_answer() const {

@@ -1,4 +1,4 @@
-// Comes between a tree and the minion's machine, so that the tree can be compiled somewhere else.
+// Comes between a tree and the minion's machine, so that the tree can be compiled somewhere else, or watched.
 #pragma once
 
 #include <functional>
@@ -18,6 +18,8 @@ class StandIn {
   struct Call {
     // Whether it goes by its arguments, the grains, the pillar, the config and the tree alone.
     bool needs_no_machine() const;
+    // Whether it learns nothing from outside but what `Inputs` notes, and leaves nothing behind.
+    bool is_repeatable() const;
     // What it would give on a machine that has just been installed, and is alone.
     Value likely_answer() const;
     std::string describe() const;

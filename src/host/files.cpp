@@ -13,6 +13,7 @@
 
 #include "base/digest.h"
 #include "base/error.h"
+#include "base/inputs.h"
 #include "host/atomic_file.h"
 #include "host/forecast.h"
 #include "host/observer.h"
@@ -21,6 +22,8 @@
 
 namespace brine::host {
 namespace {
+
+using Question = Inputs::Question;
 
 constexpr size_t kBlockSize = 1 << 16;
 
@@ -37,6 +40,7 @@ std::string read_all(const Descriptor& file, std::string_view path) {
     contents.resize(2 * size);
   }
   contents.resize(size);
+  Inputs::note(Question::Contents, path, contents);
   return contents;
 }
 
@@ -78,8 +82,10 @@ std::optional<struct stat> status_of(std::string path, bool follows_link) {
     return what->kind == Foreseen::Kind::Absent ? std::nullopt : std::optional(what->info);
   }
   struct stat info{};
-  if (has_nul(path) || (follows_link ? ::stat : ::lstat)(path.c_str(), &info) != 0) return std::nullopt;
-  return info;
+  const bool is_there = !has_nul(path) && (follows_link ? ::stat : ::lstat)(path.c_str(), &info) == 0;
+  const auto type = static_cast<char>(is_there ? IFTODT(info.st_mode) : 0);
+  Inputs::note(follows_link ? Question::Type : Question::OwnType, path, {&type, 1});
+  return is_there ? std::optional(info) : std::nullopt;
 }
 
 // As open() does, with O_CLOEXEC.
@@ -162,7 +168,10 @@ std::string read_file(const std::string& path) { return read_all(open_file(path,
 std::optional<std::string> try_read_file(const std::string& path) {
   // Absence is the common case, and throwing is slow.
   const Descriptor file(has_nul(path) ? -1 : open_path(path, O_RDONLY, 0));
-  if (!file) return std::nullopt;
+  if (!file) {
+    Inputs::note_unrepeatable();
+    return std::nullopt;
+  }
   try {
     return read_all(file, path);
   } catch (const Error&) {
@@ -227,7 +236,9 @@ std::string read_link(const std::string& path) {
   if (const Foreseen* what = foreseen_at(place, false); what && what->kind == Foreseen::Kind::Link) return what->data;
   char buffer[PATH_MAX];
   const int size = check(static_cast<int>(::readlink(c_path(path), buffer, sizeof buffer)), path);
-  return {buffer, static_cast<size_t>(size)};
+  std::string target(buffer, size);
+  Inputs::note(Question::LinkTarget, path, target);
+  return target;
 }
 
 Strings list_directory(const std::string& path) {
@@ -237,6 +248,7 @@ Strings list_directory(const std::string& path) {
     return {};
   Strings names = names_in(open_file(path, O_RDONLY | O_DIRECTORY), path);
   std::sort(names.begin(), names.end());
+  if (Inputs::is_wanted()) Inputs::note(Question::Names, path, join(names, "/"));
   return names;
 }
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/inputs.h"
 #include "base/regex.h"
 #include "base/strings.h"
 #include "host/files.h"
@@ -110,6 +111,7 @@ std::string expand_variables(std::string_view path) {
 }
 
 std::string resolve(std::string_view path) {
+  Inputs::note_unrepeatable();
   std::string resolved = is_absolute(path) ? "/" : working_directory();
   int links_left = 40;  // The kernel's own limit.
   walk(resolved, path, links_left);

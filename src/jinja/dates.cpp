@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "base/error.h"
+#include "base/inputs.h"
 #include "base/regex.h"
 #include "base/strings.h"
 #include "base/time.h"
@@ -115,6 +116,7 @@ std::optional<double> seconds_of(const Value& date) {
 
 std::string format_date(const Value& date, std::string_view format) {
   constexpr double kMostSeconds = 9e9;  // The clock counts nanoseconds in 64 bits.
+  Inputs::note_unrepeatable();
   if (date.is_none()) return format_time(Clock::now(), format);
   const std::optional<double> seconds = seconds_of(date);
   if (!seconds || !(std::abs(*seconds) < kMostSeconds)) fail(Fault::Value, "Unable to parse {}", date);

@@ -43,17 +43,27 @@ Workers::Task task_for(Services& services, const Request& request) {
   return {request.caller().name, {head, request.body}, request.reply};
 }
 
+void announce_pillar(Services& services, const std::string& minion) {
+  services.events.fire("minion/refresh/" + minion, {{"Minion data cache refresh", minion}});
+}
+
 void pillar(Services& services, const Request& request) {
   Workers::Task task = task_for(services, request);
-  if (request.head.get("is_usual").truthy()) {
-    task.inspect = [&services, asker = PeerRef(request.from)](const net::Message& answer) {
-      // If its key has been deleted meanwhile, so has the connection.
-      const std::shared_ptr<Peer> peer = asker.lock();
-      if (!peer || !peer->connection->is_open() || !answer.head.get("is_clean").truthy()) return;
-      services.roster.set_pillar(peer->caller.name, answer.body, answer.head.get("blackout"));
-      services.events.fire("minion/refresh/" + peer->caller.name, {{"Minion data cache refresh", peer->caller.name}});
-    };
+  if (!request.head.get("is_usual").truthy()) return services.workers.submit(std::move(task));
+  if (const Roster::Entry* entry = services.roster.find(task.owner);
+      entry && entry->pillar && entry->pillar_inputs && entry->pillar_inputs->hold_for(task.request, task.owner)) {
+    announce_pillar(services, task.owner);
+    return request.reply.send({{{"op", "answer"}}, entry->pillar->bytes()});
   }
+  task.request.head.set("wants_inputs", !services.cluster);  // One of several masters holds no pillars of its own.
+  task.inspect = [&services, asker = PeerRef(request.from)](net::Message& answer) {
+    std::optional<PillarInputs> inputs = PillarInputs::take_from(answer);
+    // If its key has been deleted meanwhile, so has the connection.
+    const std::shared_ptr<Peer> peer = asker.lock();
+    if (!peer || !peer->connection->is_open() || !answer.head.get("is_clean").truthy()) return;
+    services.roster.set_pillar(peer->caller.name, answer.body, answer.head.get("blackout"), std::move(inputs));
+    announce_pillar(services, peer->caller.name);
+  };
   services.workers.submit(std::move(task));
 }
 

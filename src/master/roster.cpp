@@ -203,10 +203,12 @@ bool Roster::has_pillar(const std::string& id) {
   return entry && (cluster_ ? cluster_->has_pillar(id) : entry->pillar.has_value());
 }
 
-void Roster::set_pillar(const std::string& id, const std::string& packed, const Value& blackout) {
+void Roster::set_pillar(const std::string& id, const std::string& packed, const Value& blackout,
+                        std::optional<PillarInputs> inputs) {
   if (cluster_) return cluster_->set_pillar(id, packed, blackout);
   Entry& entry = entries_.at(id);
   entry.pillar.emplace(packed);
+  entry.pillar_inputs = std::move(inputs);
   entry.blackout = blackout;
 }
 

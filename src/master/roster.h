@@ -6,6 +6,7 @@
 #include "fleet/key_folder.h"
 #include "host/compressed.h"
 #include "master/events.h"
+#include "master/pillar_inputs.h"
 #include "store/fleet_store.h"
 #include "target/match.h"
 
@@ -30,6 +31,7 @@ class Roster {
     PeerRef attending;  // The connection over which it takes jobs.
     std::vector<PeerRef> connections;
     std::optional<host::Compressed> pillar;       // As last compiled. Packed, and kept only in memory.
+    std::optional<PillarInputs> pillar_inputs;    // Of that pillar, if they are all known.
     std::optional<size_t> hash_of_stored_grains;  // Of the request that brought them.
     Value blackout;
     std::shared_ptr<Allowances> allowances = std::make_shared<Allowances>();
@@ -75,7 +77,8 @@ class Roster {
   Dict grains(const std::string& id);
   Dict pillar(const std::string& id);
   bool has_pillar(const std::string& id);
-  void set_pillar(const std::string& id, const std::string& packed, const Value& blackout);
+  void set_pillar(const std::string& id, const std::string& packed, const Value& blackout,
+                  std::optional<PillarInputs> inputs);
   void forget_grains(const std::string& id);
   void forget_pillar(const std::string& id);
 

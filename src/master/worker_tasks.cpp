@@ -13,6 +13,7 @@
 #include "host/files.h"
 #include "host/heap.h"
 #include "master/nursery.h"
+#include "master/pillar_inputs.h"
 #include "minion/job.h"
 #include "minion/remote_job.h"
 #include "net/stream.h"
@@ -96,11 +97,12 @@ Value environment(const net::Message& request, std::string_view field) {
 
 net::Message perform(Dict options, const std::string& minion, const net::Message& request) {
   if (request.is("fetch")) return fetch_remotes(options, request.head);
+  std::optional<InputWatch> watch;
+  if (request.head.get("wants_inputs").truthy()) watch.emplace();
   Value given = Dict();
   if (request.is("pillar") || request.is("tops")) {
     std::ignore = nice(10);  // When a whole fleet comes back at once, its handshakes go first.
-    given = net::unpack(request.body);
-    given.as_dict().at("grains").as_dict().set("id", minion);
+    given = open_request(request, minion);
     options.update({{"id", minion}, {"saltenv", environment(request, "saltenv")}});
     if (const Value pillarenv = environment(request, "pillarenv"); pillarenv.truthy())
       options.set("pillarenv", pillarenv);
@@ -113,6 +115,7 @@ net::Message perform(Dict options, const std::string& minion, const net::Message
                         : request.is("scheduled") ? run_scheduled(context, request.dict("job"))
                                                   : run_runner(context, request);
   answer.head.set("needed_python", python::was_needed());
+  if (watch) watch->add_record_to(answer);
   job.finish();
   return answer;
 }

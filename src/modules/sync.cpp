@@ -147,7 +147,7 @@ constexpr Param kParams[] = {kSaltenv,
                              kRefresh,
                              kWhitelist,
                              kBlacklist,
-                             {"clean_pillar_cache=False", "There is no pillar cache.", Support::NoEffect}};
+                             {"clean_pillar_cache=False", "No pillar is ever out of date.", Support::NoEffect}};
 
 constexpr Param kParamsWithoutRefresh[] = {kSaltenv, {"refresh=False", kRefresh.doc}, kWhitelist, kBlacklist};
 

@@ -3,11 +3,11 @@
 #include <dirent.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "base/error.h"
 #include "base/regex.h"
 #include "host/files.h"
+#include "host/folder.h"
 #include "host/path.h"
 #include "host/source_file.h"
 #include "value/order.h"
@@ -37,23 +37,13 @@ class LocalRoots::Walk {
 
   // Returns whether the folder has anything in it.
   bool descend(const std::string& folder) {
-    const std::string path = path::join(root_, folder);
-    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(path.c_str()), closedir);
-    if (!stream && errno != ENOENT && errno != ENOTDIR) fail_errno(path);
-    struct stat info{};
-    if (!stream || fstat(dirfd(stream.get()), &info) != 0) return false;
-    const std::pair identity(info.st_dev, info.st_ino);
-    if (std::ranges::contains(ancestors_, identity)) return true;  // A link back up.
-    ancestors_.push_back(identity);
-    bool has_entries = false;
-    while (const dirent* entry = readdir(stream.get())) {
-      const std::string_view name = entry->d_name;
-      if (name == "." || name == "..") continue;
-      has_entries = true;
-      add(path::join(folder, name), entry->d_type);
-    }
+    const std::optional<host::FolderContents> found = host::read_folder(path::join(root_, folder));
+    if (!found) return false;
+    if (std::ranges::contains(ancestors_, found->identity)) return true;  // A link back up.
+    ancestors_.push_back(found->identity);
+    for (const auto& [name, type] : found->entries) add(path::join(folder, name), type);
     ancestors_.pop_back();
-    return has_entries;
+    return !found->entries.empty();
   }
 
  private:

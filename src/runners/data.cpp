@@ -155,7 +155,7 @@ constexpr FunctionDef kRunners[] = {
        return context.call(Plugin::Runner, "cache.pillar", {{args["minion"]}});
      }},
     {"pillar.clear_pillar_cache",
-     "Nothing to do: each job's pillar is compiled afresh.",
+     "Nothing to do: the master never gives a pillar that is out of date.",
      {{"minion='*'", "Its id.", Support::NoEffect}},
      [](Context&, const Args&) { return Value(Dict()); }},
 };

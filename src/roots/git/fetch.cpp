@@ -14,6 +14,7 @@
 #include <span>
 
 #include "base/digest.h"
+#include "base/inputs.h"
 #include "base/log.h"
 #include "base/secrets.h"
 #include "host/path.h"
@@ -258,6 +259,7 @@ class Fetcher {
 }  // namespace
 
 std::vector<Fetched> fetch(const Remotes& remotes, When when) {
+  if (!remotes.empty()) Inputs::note_unrepeatable();
   std::map<std::string, Fetched> by_folder;
   std::deque<std::pair<std::string, Fetcher>> running;
   const auto finish_one = [&] {
