@@ -49,12 +49,10 @@ bool StandIn::Call::needs_no_machine() const {
 }
 
 bool StandIn::Call::is_repeatable() const {
-  if (!is_built_in) return false;
-  if (kind == Plugin::Pillar) return function == "git.ext_pillar";
+  if (kind == Plugin::Pillar) return is_built_in && function == "git.ext_pillar";
   const std::string_view module = partition(function, ".").before;
-  return kind == Plugin::Module && is_listed_as_pure(function) &&
-         is_one_of(module,
-                   {"pillar", "config", "grains", "slsutil", "defaults", "match", "hashutil", "file", "network"});
+  return needs_no_machine() && is_one_of(module, {"pillar", "config", "grains", "slsutil", "defaults", "match",
+                                                  "hashutil", "file", "network"});
 }
 
 Value StandIn::Call::likely_answer() const {

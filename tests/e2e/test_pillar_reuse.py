@@ -148,6 +148,7 @@ def test_whatever_else_is_read_is_read_each_time(fleet):
         "{% include 'OUT/file' %}",
         "{{ salt['cmd.run']('true') }}",
         "{{ salt['file.read']('OUT/file') }}",
+        "{{ salt['slsutil.renderer']('OUT/file') }}",
         "{{ salt['environ.get']('HOME') }}",
         "{{ salt['mine.get']('*', 'ip') }}",
         "{{ 'mysql.query' in salt }}",
