@@ -14,26 +14,38 @@ namespace {
 
 constexpr std::string_view kTagMarker = "### SALT: ";
 
+// A job's script never changes, so it is read once. Its line in the queue tells it from a later job with that id.
+Value tag_of(const Context& context, std::string_view id, std::string_view line) {
+  struct Tags {
+    Dict by_line;
+  };
+  Dict& tags = context.memo.get<Tags>().by_line;
+  if (!tags.contains(line)) {
+    const std::string script = ask_tool({{"at", "-c", std::string(id)}}).out;
+    tags.set(line, partition(partition(script, fmt::format("\n{}", kTagMarker)).after, "\n").before);
+  }
+  return tags.at(line);
+}
+
 // atq prints "7\tSat Jan  2 15:00:00 2027 a root" or, when older, "7\t2027-01-02 15:00 a root".
-std::optional<Dict> job_on(std::string_view line) {
+std::optional<Dict> job_on(const Context& context, std::string_view line) {
   const Views words = split_words(line);
   if (words.size() != 8 && words.size() != 5) return std::nullopt;
   const size_t month = std::string_view("JanFebMarAprMayJunJulAugSepOctNovDec").find(words[2]) / 3 + 1;
   const bool is_long = words.size() == 8;
-  const std::string script = ask_tool({{"at", "-c", std::string(words[0])}}).out;
   return Dict{{"job", parse_int(words[0])},
               {"date", is_long ? fmt::format("{}-{:02}-{:0>2}", words[5], month, words[3]) : std::string(words[1])},
               {"time", words[is_long ? 4 : 2]},
               {"queue", words[words.size() - 2]},
               {"user", words.back()},
-              {"tag", partition(partition(script, fmt::format("\n{}", kTagMarker)).after, "\n").before}};
+              {"tag", tag_of(context, words[0], line)}};
 }
 
-List jobs(const Value& tag_or_id) {
+List jobs(const Context& context, const Value& tag_or_id) {
   List found;
   const std::string listing = read_tool({"atq"});
   for (const std::string_view line : split_lines(listing)) {
-    const std::optional<Dict> job = job_on(line);
+    const std::optional<Dict> job = job_on(context, line);
     if (job && (!tag_or_id.truthy() || job->get("tag") == tag_or_id || job->get("job") == tag_or_id))
       found.emplace_back(*job);
   }
@@ -49,7 +61,7 @@ Value schedule(Context& context, const Args& args) {
                                                  .input = heading + join(std::span(words).subspan(1), " ") + "\n",
                                                  .user = args.optional_text("runas")});
   const auto added = Regex(R"(^job (\d+) at )", Regex::kMultiline).search(done.err);
-  if (added) return Dict{{"jobs", jobs(parse_int(added->group(1)))}};
+  if (added) return Dict{{"jobs", jobs(context, parse_int(added->group(1)))}};
   return Dict{{"jobs", List()}, {"error", done.err.ends_with("Garbled time") ? "invalid timespec" : done.err}};
 }
 
@@ -58,7 +70,7 @@ Value remove_jobs(Context& context, const Args& args) {
   const bool takes_all = !given.empty() && given[0] == "all";
   const Value tag = takes_all && given.size() > 1 ? Value(given[1]) : Value();
   Strings ids;
-  for (const Value& job : jobs(tag)) {
+  for (const Value& job : jobs(context, tag)) {
     const std::string id = str(job.as_dict().get("job"));
     if (takes_all || std::ranges::count(given, id) > 0) ids.push_back(id);
   }
@@ -81,9 +93,9 @@ bool passes_filters(const Dict& job, const Args& args) {
   return true;
 }
 
-Value matching_jobs(Context&, const Args& args) {
+Value matching_jobs(Context& context, const Args& args) {
   reject_other_keywords(args);
-  List found = jobs({});
+  List found = jobs(context, {});
   std::erase_if(found, [&](const Value& job) { return !passes_filters(job.as_dict(), args); });
   return Dict{{"jobs", found}};
 }
@@ -106,7 +118,7 @@ constexpr FunctionDef kFunctions[] = {
     {"at.atq",
      "The jobs that are waiting.",
      {{"tag=None", "Only those with this tag or id."}},
-     [](Context&, const Args& args) -> Value { return Dict{{"jobs", jobs(args["tag"])}}; },
+     [](Context& context, const Args& args) -> Value { return Dict{{"jobs", jobs(context, args["tag"])}}; },
      {},
      needs<"at">},
     {"at.jobcheck",

@@ -5,6 +5,7 @@
 
 #include "base/regex.h"
 #include "func/registry.h"
+#include "host/file_version.h"
 #include "modules/arguments.h"
 #include "modules/one_line.h"
 #include "modules/settings_file.h"
@@ -140,6 +141,14 @@ void Exports::replace(const std::string& path, const List& clients) {
   if (!line.empty()) append_line(text, trim_right(line));
   write_settings(file_, text);
   *this = Exports(file_);
+}
+
+Value clients_of(const Context& context, const std::string& file, const Value& path) {
+  struct Clients {
+    Dict by_path;
+  };
+  const auto read = [&] { return Clients{Exports(file).clients_by_path()}; };
+  return deep_copy(context.memo.get<host::ParsedFile<Clients>>().of(file, read).by_path.get(path));
 }
 
 Dict client(const Value& hosts, const Value& options) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/strings.h"
-#include "value/value.h"
+#include "func/context.h"
 
 namespace brine::nfs {
 
@@ -25,6 +25,9 @@ class Exports {
   std::string file_;
   std::vector<Entry> entries_;
 };
+
+// Those that the file has for one path, or None. The file is only read again once it has changed.
+Value clients_of(const Context& context, const std::string& file, const Value& path);
 
 // As Exports gives it. `options` is a list, text with commas, or None. Rejects what would not be read back the same.
 Dict client(const Value& hosts, const Value& options);

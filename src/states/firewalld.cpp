@@ -21,9 +21,11 @@ bool is_same(const std::string& held, const std::string& wanted) { return held =
 // "8000-8010/tcp", or "http/tcp".
 std::pair<int64_t, int64_t> port_range(std::string_view port) {
   const std::string ports(partition(port, "/").before);
-  if (const servent* service = getservbyname(ports.c_str(), nullptr))
-    return {ntohs(service->s_port), ntohs(service->s_port)};
   const Partition ends = partition(ports, "-");
+  // Each look-up of a name reads /etc/services.
+  const bool is_numeric = is_digits(ends.before) && (!ends.found || is_digits(ends.after));
+  if (const servent* service = is_numeric ? nullptr : getservbyname(ports.c_str(), nullptr))
+    return {ntohs(service->s_port), ntohs(service->s_port)};
   return {parse_int(ends.before).value_or(-1), parse_int(ends.found ? ends.after : ends.before).value_or(-1)};
 }
 

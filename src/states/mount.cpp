@@ -6,6 +6,8 @@
 #include "host/accounts.h"
 #include "host/files.h"
 #include "host/path.h"
+#include "modules/indexed_text.h"
+#include "modules/settings_file.h"
 #include "modules/storage/mounts.h"
 #include "modules/system_tool.h"
 #include "value/order.h"
@@ -160,7 +162,7 @@ class Mounting {
     return outcome;
   }
 
-  Dict record() const { return read_mount_records(context_.opts).get(path::resolve(point_), Dict()).as_dict(); }
+  Dict record() const { return mount_record(context_, path::resolve(point_)); }
 
   // The kernel omits some options and respells others. What it listed just after mounting with them stands for them.
   void remember(bool is_new_mount) const {
@@ -169,7 +171,7 @@ class Mounting {
     entry.update({{"device", device_}, {"fstype", args_["fstype"]}, {"mkmnt", args_["mkmnt"]}});
     entry.set("opts", Value::list_of(options_));
     if (is_new_mount) entry.set("listed", Value::list_of(mount_at(point_)->all_options()));
-    write_mount_record(context_.opts, path::resolve(point_), entry);
+    if (Value(entry) != Value(record())) write_mount_record(context_.opts, path::resolve(point_), entry);
   }
 
   Strings changed_options() const {
@@ -313,10 +315,17 @@ Plan remount_on_watch(Context& context, const Args& args) {
 }
 
 // The devices that the fstab has for a mount point.
-Strings devices_in_fstab(const Args& args, const std::string& point) {
+Strings devices_in_fstab(const Context& context, const Args& args, const std::string& point) {
+  const std::string config = args.text("config"), key = without_final_slash(point);
+  const auto index_line = [](std::string_view line, const IndexedText::Add& add) {
+    if (const auto entry = FstabEntry::parse(line)) add(without_final_slash(entry->point), line);
+  };
+  const auto file = indexed_file(context, "fstab by point", config, [&] { return read_settings(config); });
+  const std::string ours = join(file->pieces({key}, IndexedText::by_line(index_line)), "");
   Strings devices;
-  for (const FstabEntry& entry : read_fstab(args.text("config"))) {
-    if (without_final_slash(entry.point) == without_final_slash(point)) devices.push_back(entry.device);
+  for (const std::string_view line : split_lines(ours)) {
+    const auto entry = FstabEntry::parse(line);
+    if (entry && without_final_slash(entry->point) == key) devices.push_back(entry->device);
   }
   return devices;
 }
@@ -325,7 +334,7 @@ Plan plan_unmounted(Context& context, const Args& args) {
   if (!args.flag("name")) return failed("Must provide name to mount.unmounted").blame("name");
   const std::string point = args.text("name");
   const std::optional<Mount> current = mount_at(point);
-  const Strings listed = args.flag("persist") ? devices_in_fstab(args, point) : Strings();
+  const Strings listed = args.flag("persist") ? devices_in_fstab(context, args, point) : Strings();
   const bool purges = args.flag("device") ? has(listed, unescaped(args.text("device"))) : !listed.empty();
   std::string fstab_note;
   if (args.flag("persist") && !purges) {
@@ -422,7 +431,7 @@ Plan plan_fstab_present(Context& context, const Args& args) {
 Plan plan_fstab_absent(Context& context, const Args& args) {
   const std::string point = without_final_slash(args.text("fs_file"));
   const Value& config = args["config"];
-  const Strings listed = devices_in_fstab(args, point);
+  const Strings listed = devices_in_fstab(context, args, point);
   const std::string device = listed.empty() ? "" : fstab_device(context, args);
   if (!has(listed, unescaped(device))) return ok("{} entry is already missing in {}.", point, config);
   return {would("{} entry will be removed from {}.", point, config), [=, &context] {

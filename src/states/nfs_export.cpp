@@ -8,7 +8,7 @@ namespace brine {
 namespace {
 
 Value current_clients(Context& context, const Args& args) {
-  return context.call("nfs3.list_exports", {args["exports"]}).as_dict().get(args["name"]);
+  return nfs::clients_of(context, args.text("exports"), args["name"]);
 }
 
 Outcome export_to(Context& context, const Args& args, const List& clients) {

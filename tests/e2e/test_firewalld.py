@@ -75,3 +75,13 @@ def test_bad_items_fail(site, arguments):
     result = site.state("firewalld.present", "work", **arguments)
     assert result["result"] is False
     assert result["comment"].startswith("Error: firewall-cmd failed: Error: INVALID_")
+
+
+def test_many_ports_are_compared_without_reading_the_names_of_services(site):
+    numbers = range(1000, 2000, 2)
+    entries = "".join(f'<port port="{number}" protocol="tcp"/>' for number in numbers)
+    Path("/etc/firewalld/zones/many.xml").write_text(f"<zone>{entries}</zone>")
+    output_of("firewall-cmd", "--reload")
+    result = site.state("firewalld.present", "many", ports=[f"{number}/tcp" for number in numbers])
+    assert (result["result"], result["changes"]) == (True, {})
+    assert result["duration"] < 5000

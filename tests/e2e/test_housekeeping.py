@@ -1,7 +1,7 @@
 """at and logrotate, with the real programs."""
 
 import pytest
-from machine import output_of, set_aside
+from machine import output_of, set_aside, stand_in
 
 MAIN = "# rotate 9\nweekly\nrotate 4\ninclude {folder}\n"
 WEB = """/var/log/web.log
@@ -94,3 +94,16 @@ def test_at_watch(site):
         second: {at.watch: [timespec: next year, tag: second, watch: [unchanged]]}
     """)
     assert [job["tag"] for job in site.call("at.atq")["jobs"]] == ["first"]
+
+
+def test_each_job_is_read_once_for_many_states(site, monkeypatch):
+    job = "job{0}: {{at.present: [timespec: next year, tag: many{0}, unique_tag: true]}}\n"
+    sls = "".join(map(job.format, range(4)))
+    site.apply(sls)
+    try:
+        calls = stand_in(site, monkeypatch, "at", 'exec /usr/bin/at "$@"')
+        assert not any(result["changes"] for result in site.apply(sls).values())
+        assert len(calls()) == len(set(calls())) >= 4
+    finally:
+        for number in range(4):
+            site.state("at.absent", "any", tag=f"many{number}")

@@ -5,6 +5,7 @@ import random
 import time
 
 import pytest
+from machine import stand_in
 
 KEY = "AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
 # The line for NAME, and the state that wants it there.
@@ -19,6 +20,7 @@ KINDS = {
         "/dev/NAME /NAME xfs defaults 0 0",
         {"name": "/dev/NAME", "fs_file": "/NAME", "fs_vfstype": "xfs", "config": "FILE", "mount": False},
     ),
+    "nfs_export.present": ("/NAME host(rw)", {"name": "/NAME", "hosts": "host", "options": ["rw"], "exports": "FILE"}),
     "pkgrepo.managed": ("deb file:/NAME ./", {"name": "deb file:/NAME ./", "file": "FILE", "refresh": False}),
     "ssh_auth.present": (
         f"ssh-ed25519 {KEY}NAME",
@@ -47,7 +49,9 @@ def write_and_settle(path, text):
 
 @pytest.mark.parametrize("is_dry", [False, True])
 @pytest.mark.parametrize("function", KINDS)
-def test_a_change_between_two_states_is_seen(site, function, is_dry):
+def test_a_change_between_two_states_is_seen(site, monkeypatch, function, is_dry):
+    for program in ("exportfs", "showmount"):
+        stand_in(site, monkeypatch, program)
     line, arguments = KINDS[function]
     file = site.out / "file.list"
     site.configure(**{"aliases.file": str(file), "hosts.file": str(file)})
@@ -68,6 +72,15 @@ def test_a_change_between_two_states_is_seen(site, function, is_dry):
     results = list(site.apply(as_sls(states), test=is_dry).values())
     would_change = [result["result"] is None or bool(result["changes"]) for result in results]
     assert would_change == [False, False, False, is_told, False, True]
+
+
+def test_absent_mounts_are_looked_up_by_their_point(site):
+    file = site.out / "fstab"
+    write_and_settle(file, "/dev/a /a xfs defaults 0 0\n# /dev/b /b xfs\n/dev/c /c\\040d/ xfs defaults")
+    wanted = [("/dev/a", "/none"), ("/dev/b", "/b"), ("/dev/x", "/a"), ("/dev/c", "/c d"), ("/dev/c", "/c d")]
+    states = [("mount.fstab_absent", {"name": name, "fs_file": point, "config": str(file)}) for name, point in wanted]
+    changed = [bool(result["changes"]) for result in site.apply(as_sls(states)).values()]
+    assert changed == [False, False, False, True, False]
 
 
 def random_state(chance, path):

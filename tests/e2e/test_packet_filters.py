@@ -1,7 +1,7 @@
 """iptables and nftables, in the tests' own network namespace."""
 
 import pytest
-from machine import output_of
+from machine import output_of, stand_in
 
 
 @pytest.fixture(autouse=True)
@@ -192,3 +192,15 @@ def test_only_rules_that_follow_one_another_are_aggregated(site):
     )
     assert [result["changes"].get("locale") for result in results.values()] == [["one", "two"], None, "own", "three"]
     assert rules() == ["-s 10.0.0.1/32 -j DROP", "-s 10.0.0.2/32 -j DROP", "-j own"]
+
+
+def test_nftables_states_share_a_listing_until_one_changes_something(site, monkeypatch):
+    output_of("nft", "add table ip filter; add chain ip filter input; add rule ip filter input tcp dport 1 accept")
+    calls = stand_in(site, monkeypatch, "nft", 'exec /usr/sbin/nft "$@"')
+    states = [f"nftables.chain_absent: [name: none{i}]" for i in range(5)]
+    states += [f"nftables.delete: [chain: input, jump: drop, proto: udp, dport: {i + 1}]" for i in range(5)]
+    states += ["nftables.chain_present: [name: none0]"] * 2
+    results = site.apply("".join(f"s{i}: {{{state}}}\n" for i, state in enumerate(states)))
+    assert [bool(result["changes"]) for result in results.values()] == [False] * 10 + [True, False]
+    assert sum("list chains" in call for call in calls()) <= 3
+    assert sum("--check" in call for call in calls()) == 5 + 1

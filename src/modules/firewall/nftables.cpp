@@ -113,22 +113,28 @@ Value build_rule(Context&, const Args& args) {
   return Dict{{"comment", rule.empty() ? "" : "Successfully built rule"}, {"rule", rule}, {"result", true}};
 }
 
-List listed_as_json(const std::string& what) {
-  return json::load(read_tool({"nft", "--json", "--numeric", "list " + what})).as_dict().at("nftables").as_list();
+// States share an answer until one of them changes something.
+Value answer_to(Context& context, const Strings& question, const std::function<Value()>& ask) {
+  return context.state ? remembered(context, Value::list_of(question), ask) : ask();
+}
+
+List listed_as_json(Context& context, const std::string& what) {
+  const Strings argv = {"nft", "--json", "--numeric", "list " + what};
+  return answer_to(context, argv, [&] { return json::load(read_tool(argv)).as_dict().at("nftables"); }).as_list();
 }
 
 // The tables or chains of the family.
-List objects(const Args& args, const std::string& kind) {
+List objects(Context& context, const Args& args, const std::string& kind) {
   List found;
-  for (const Value& item : listed_as_json(kind + "s " + family_in(args))) {
+  for (const Value& item : listed_as_json(context, kind + "s " + family_in(args))) {
     if (const Value* object = item.as_dict().find(kind)) found.push_back(*object);
   }
   return found;
 }
 
 // Empty if there is no such chain.
-Dict chain_details(const Args& args) {
-  for (const Value& chain : objects(args, "chain")) {
+Dict chain_details(Context& context, const Args& args) {
+  for (const Value& chain : objects(context, args, "chain")) {
     if (chain.as_dict().get("table") == name_in(args, "table") &&
         chain.as_dict().get("name") == name_in(args, "chain")) {
       return chain.as_dict();
@@ -141,15 +147,15 @@ Value existence(bool exists, const std::string& subject) {
   return report(exists, subject + (exists ? " exists" : " does not exist"));
 }
 
-Value check_table(Context&, const Args& args) {
+Value check_table(Context& context, const Args& args) {
   const auto is_ours = [name = name_in(args, "table")](const Value& table) {
     return table.as_dict().get("name") == name;
   };
-  return existence(std::ranges::any_of(objects(args, "table"), is_ours), "Table " + table_words(args));
+  return existence(std::ranges::any_of(objects(context, args, "table"), is_ours), "Table " + table_words(args));
 }
 
-Value check_chain(Context&, const Args& args) {
-  return existence(!chain_details(args).empty(), "Chain " + chain_words(args));
+Value check_chain(Context& context, const Args& args) {
+  return existence(!chain_details(context, args).empty(), "Chain " + chain_words(args));
 }
 
 // nft lists a rule in other words than it was given in, so rules are compared by the code that they compile to.
@@ -183,7 +189,7 @@ std::string rule_in(const Args& args) {
 std::optional<std::string> handle_of_rule(Context& context, const Args& args) {
   const Strings argv = {"nft", "--handle", "--stateless", "list chain " + chain_path(args)};
   const auto list = [&] { return Value::bytes(ask_tool({argv}).out); };
-  const Value answer = context.state ? remembered(context, Value::list_of(argv), list) : list();
+  const Value answer = answer_to(context, argv, list);
   const std::string_view listing = answer.as_str();
   // nft lists a set of one without its braces. To find a rule so spares two runs of its compiler.
   const std::string given = rule_in(args);
@@ -201,8 +207,10 @@ std::optional<std::string> handle_of_rule(Context& context, const Args& args) {
   }
   if (rules.empty()) return std::nullopt;
   const Strings wanted = compiled(chain_path(args), {given});
-  const Strings held = wanted.empty() ? Strings() : compiled(chain_path(args), rules);
-  for (size_t i = 0; i < rules.size() && !wanted.empty(); ++i) {
+  if (wanted.empty()) return std::nullopt;
+  const auto compile_held = [&] { return Value::list_of(compiled(chain_path(args), rules)); };
+  const Strings held = to_strings(answer_to(context, {"nft", "compiled", chain_path(args)}, compile_held));
+  for (size_t i = 0; i < rules.size(); ++i) {
     // Not all that iptables or other programs put there can be read back.
     if ((held.empty() ? compiled(chain_path(args), {rules[i]}) : Strings{held[i]}) == wanted) return handles[i];
   }
@@ -231,7 +239,8 @@ Value new_table(Context& context, const Args& args) {
 }
 
 Value new_chain(Context& context, const Args& args) {
-  if (!chain_details(args).empty()) return report(false, fmt::format("Chain {} already exists", chain_words(args)));
+  if (!chain_details(context, args).empty())
+    return report(false, fmt::format("Chain {} already exists", chain_words(args)));
   std::string command = "add chain " + chain_path(args);
   if (args.flag("table_type") || args.flag("hook") || args.flag("priority")) {
     if (!args.flag("table_type") || !args.flag("hook") || args["priority"].is_none()) {
@@ -270,15 +279,15 @@ Value flush(Context& context, const Args& args) {
 }
 
 Value set_policy(Context& context, const Args& args) {
-  if (!chain_details(args).contains("hook")) return false;
+  if (!chain_details(context, args).contains("hook")) return false;
   const std::string command =
       fmt::format("chain {} {{ policy {}; }}", chain_path(args), choice(args, "policy", "accept drop"));
   return holds(change(context, command, "", ""));
 }
 
-Value tables_as_text(Context&, const Args& args) {
+Value tables_as_text(Context& context, const Args& args) {
   List texts;
-  for (const Value& table : objects(args, "table")) {
+  for (const Value& table : objects(context, args, "table")) {
     texts.emplace_back(
         read_tool({"nft", "--numeric", fmt::format("list table {} {}", family_in(args), table.as_dict().get("name"))}));
   }
@@ -331,14 +340,14 @@ constexpr FunctionDef kFunctions[] = {
     {"nftables.list_tables",
      "The tables of a family.",
      {},
-     [](Context&, const Args& args) { return Value(objects(args, "table")); },
+     [](Context& context, const Args& args) { return Value(objects(context, args, "table")); },
      kOnFamily,
      needs<"nft">},
     {"nftables.get_rules", "The text of each table of a family.", {}, tables_as_text, kOnFamily, needs<"nft">},
     {"nftables.get_rules_json",
      "The tables, chains and rules of a family, as data.",
      {},
-     [](Context&, const Args& args) { return Value(listed_as_json("ruleset " + family_in(args))); },
+     [](Context& context, const Args& args) { return Value(listed_as_json(context, "ruleset " + family_in(args))); },
      kOnFamily,
      needs<"nft">},
     {"nftables.get_saved_rules",
@@ -426,7 +435,7 @@ constexpr FunctionDef kFunctions[] = {
     {"nftables.get_policy",
      "The policy of a base chain.",
      {},
-     [](Context&, const Args& args) { return chain_details(args).get("policy"); },
+     [](Context& context, const Args& args) { return chain_details(context, args).get("policy"); },
      kOnChain,
      needs<"nft">},
     {"nftables.set_policy",

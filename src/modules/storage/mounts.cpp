@@ -3,9 +3,11 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/regex.h"
 #include "codec/yaml.h"
+#include "host/file_version.h"
 #include "host/files.h"
 #include "host/path.h"
 #include "modules/settings_file.h"
@@ -31,6 +33,19 @@ bool is_mount_of_path(const Mount& mount, const std::string& device) {
   }
   if (is_same_file(real, mount.point)) return true;
   return trim(host::try_read_file("/sys/dev/block/" + number + "/loop/backing_file").value_or("")) == real;
+}
+
+constexpr const char* kMountTable = "/proc/self/mountinfo";
+
+std::optional<Mount> mount_on(std::string_view line) {
+  const Partition halves = partition(line, " - ");
+  const Views own = split(halves.before, " ");
+  const Views shared = split(halves.after, " ");
+  if (own.size() < 6 || shared.size() < 3) return std::nullopt;
+  const Partition number = partition(own[2], ":");
+  return Mount{std::string(own[0]), std::string(own[1]),  std::string(number.before), std::string(number.after),
+               unescaped(own[3]),   unescaped(own[4]),    std::string(shared[0]),     unescaped(shared[1]),
+               options_in(own[5]),  options_in(shared[2])};
 }
 
 std::string records_path(const Value& opts) { return path::join(str(opts.as_dict().get("cachedir")), "mounts"); }
@@ -106,25 +121,23 @@ bool Mount::is_of(const std::string& wanted_device) const {
 
 std::vector<Mount> mounts() {
   std::vector<Mount> all;
-  const std::string table = host::read_file("/proc/self/mountinfo");
+  const std::string table = host::read_file(kMountTable);
   for (const std::string_view line : split(table, "\n")) {
-    const Partition halves = partition(line, " - ");
-    const Views own = split(halves.before, " ");
-    const Views shared = split(halves.after, " ");
-    if (own.size() < 6 || shared.size() < 3) continue;
-    const Partition number = partition(own[2], ":");
-    all.push_back({std::string(own[0]), std::string(own[1]), std::string(number.before), std::string(number.after),
-                   unescaped(own[3]), unescaped(own[4]), std::string(shared[0]), unescaped(shared[1]),
-                   options_in(own[5]), options_in(shared[2])});
+    if (std::optional<Mount> mount = mount_on(line)) all.push_back(std::move(*mount));
   }
   return all;
 }
 
 std::optional<Mount> mount_at(const std::string& path) {
-  const std::vector<Mount> all = mounts();
-  const auto topmost = [&](const std::string& point) {
-    const auto found = std::find_if(all.rbegin(), all.rend(), [&](const Mount& each) { return each.point == point; });
-    return found == all.rend() ? std::nullopt : std::optional(*found);
+  const std::string table = host::read_file(kMountTable);
+  const Views lines = split(table, "\n");
+  const auto topmost = [&](const std::string& point) -> std::optional<Mount> {
+    for (const std::string_view line : std::views::reverse(lines)) {
+      // A host of containers has thousands, and few are worth parsing.
+      if (!contains(line, point) && !contains(line, "\\")) continue;
+      if (std::optional<Mount> mount = mount_on(line); mount && mount->point == point) return mount;
+    }
+    return std::nullopt;
   };
   // Following links would hang on a mount whose server is gone, so the path is first taken as it is.
   const std::optional<Mount> literal = topmost(without_final_slash(path));
@@ -194,6 +207,15 @@ Dict read_mount_records(const Value& opts) {
   const Value cache = yaml::load(read_settings(records_path(opts)));
   const Value records = cache.is_dict() ? cache.as_dict().get("mounts") : Value();
   return records.is_dict() ? records.as_dict() : Dict();
+}
+
+Dict mount_record(const Context& context, const std::string& point) {
+  struct Records {
+    Dict by_point;
+  };
+  const auto read = [&] { return Records{read_mount_records(context.opts)}; };
+  const Records& records = context.memo.get<host::ParsedFile<Records>>().of(records_path(context.opts), read);
+  return deep_copy(records.by_point.get(point, Dict())).as_dict();
 }
 
 void write_mount_record(const Value& opts, const std::string& point, const Value& record) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
-#include "value/value.h"
+#include "func/context.h"
 
 namespace brine::storage {
 
@@ -51,6 +51,8 @@ std::string swap_area(const std::string& name);
 
 // The options that each mount point was last given, by which one that has been dropped since is noticed.
 Dict read_mount_records(const Value& opts);
+// Empty if that point has none. The records are only read again once they have changed.
+Dict mount_record(const Context& context, const std::string& point);
 // None removes the record.
 void write_mount_record(const Value& opts, const std::string& point, const Value& record);
 
