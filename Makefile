@@ -82,7 +82,9 @@ package: build
 install: build
 	$(AS_ROOT) cmake --install build
 
-bench: build build/salt/ready build/peers/ready
+bench: build build/salt/ready build/salt6/ready build/salt-libraries/ready build/peers/ready
+	tools/setup slow
+	tools/setup bench
 	cmake --build build --target fleet-simulator
 	build/salt/bin/pip install -q pygit2==1.18.2  # For gitfs. Salt fails with the latest.
 	$(AS_ROOT) tests/isolate $(PYTHON) bench/run $(BENCH)
@@ -96,8 +98,12 @@ build/salt/ready build/salt6/ready:
 	$(@D)/bin/pip install -q salt==$(SALT_VERSION)
 	touch $@
 
+# Apart from Salt's environments, which the tests compare with as they are.
+build/salt-libraries/ready: build/salt6/ready
+	build/salt6/bin/pip install -q --upgrade --no-deps --target $(@D) docker sqlparse PyMySQL==1.1.2  # Salt's queries fail with the latest.
+	touch $@
+
 build/peers/ready: bench/requirements.txt .python-version
-	tools/setup bench
 	$(PYTHON) -m venv --clear $(@D)
 	build/peers/bin/pip install -q -r $<
 	touch $@

@@ -162,7 +162,9 @@ CASES: dict[str, tuple[Case, int]] = {
         5000,
     ),
     "`network_hosts` and `filter_by_networks` of {} networks": (
-        on_numbers("(['10.0.0.0/28'] * SIZE) | map('network_hosts') | flatten | filter_by_networks(['10.0.0.8/29'])"),
+        on_numbers(
+            "(['10.0.0.0/28'] * SIZE) | map('network_hosts') | map('filter_by_networks', ['10.0.0.8/29']) | list"
+        ),
         2000,
     ),
     **{

@@ -27,6 +27,8 @@ class Programs:
     build: Path  # Brine's build folder.
     salt: Path  # The `bin` of Salt's virtual environment.
     peers: Path  # The `bin` of the one with MiniJinja, Ansible and pyinfra.
+    old_salt: Path  # That of Salt 3006, which has the states that 3008 has left to extensions.
+    old_salts_libraries: Path  # The Python packages that those states import.
 
     def of(self, product: str, suffix: str = "") -> Path:
         return self.salt / f"salt{suffix}" if product == "Salt" else self.build / f"bin/brine{suffix}"
