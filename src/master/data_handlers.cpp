@@ -121,8 +121,8 @@ void mine_delete(Services& services, const Request& request) {
 }
 
 Value cached_data(Services& services, const std::string& kind, const std::string& minion) {
-  if (kind == "grains") return services.roster.grains(minion);
-  if (kind == "pillar") return services.roster.pillar(minion);
+  if (kind == "grains") return services.store->grains(minion).transform(Value::bytes);
+  if (kind == "pillar") return services.roster.packed_pillar(minion).transform(Value::bytes);
   if (kind == "address" || kind == "program") {
     const std::shared_ptr<Peer> peer = services.roster.attending(minion);
     if (!peer) return {};
@@ -134,8 +134,8 @@ Value cached_data(Services& services, const std::string& kind, const std::string
   return mine;
 }
 
-// The kind is grains, pillar, mine (whose entries stay packed), or the address or program of a minion that is
-// connected.
+// The kind is grains, pillar, mine, or the address or program of a minion that is connected. The first two and the
+// mine's entries stay packed, as unpacking a fleet's would hold up the loop for seconds.
 void cached(Services& services, const Request& request) {
   const Strings minions = services.roster.select(Target::in(request.head)).minions;
   const std::string kind = request.text("kind");

@@ -196,7 +196,7 @@ bool Roster::needs_tls(const std::string& id) {
 
 Dict Roster::grains(const std::string& id) { return unpacked(store_.grains(id)); }
 
-Dict Roster::pillar(const std::string& id) { return unpacked(Facts(*this).pillar(id)); }
+std::optional<std::string> Roster::packed_pillar(const std::string& id) { return Facts(*this).pillar(id); }
 
 bool Roster::has_pillar(const std::string& id) {
   const Entry* entry = find(id);

@@ -75,7 +75,7 @@ class Roster {
   Selection select(const Target& target);
   bool matches(const std::string& id, const Target& target);
   Dict grains(const std::string& id);
-  Dict pillar(const std::string& id);
+  std::optional<std::string> packed_pillar(const std::string& id);
   bool has_pillar(const std::string& id);
   void set_pillar(const std::string& id, const std::string& packed, const Value& blackout,
                   std::optional<PillarInputs> inputs);

@@ -17,7 +17,7 @@ Value cached(Context& context, const Args& args) {
   const std::string_view kind = partition(args.function(), ".").after;
   Value found = client_for(context).ask("cached", target_fields(args, {{"kind", kind}}));
   for (auto& [minion, data] : found.as_dict()) {
-    if (kind == "mine") data = net::unpack_each(data.as_dict());
+    data = kind == "mine" ? net::unpack_each(data.as_dict()) : data.is_none() ? Dict() : net::unpack(data.as_str());
     if (kind == "pillar") receive_pillar(context, data);
   }
   return found;
