@@ -39,7 +39,7 @@ SALTS := build/salt build/salt6
 test-interop: build $(VENV)/ready $(addsuffix /ready,$(filter build/%,$(SALTS)))
 	$(AS_ROOT) env BRINE_SALTS="$(SALTS)" tests/isolate $(VENV)/bin/pytest -q tests/interop
 
-DAEMON_TESTS := $(addprefix tests/e2e/test_,$(addsuffix .py,api fleet_* reactor salt_channel schedule shared_store))
+DAEMON_TESTS := $(addprefix tests/e2e/test_,$(addsuffix .py,api fleet_* pillar_reuse reactor salt_channel schedule shared_store))
 SANITIZED_PYTEST := $(VENV)/bin/pytest -q -m "not slow and not unsanitized"
 test-sanitize: build $(VENV)/ready
 	tools/setup test
