@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from conftest import wait_for
@@ -22,8 +23,8 @@ def needs_a_worker(fleet, ask):
     """The master starts a new nursery only when it has a task."""
     for pid in nursery_of(fleet):
         os.kill(int(pid), 9)
-    wait_for(lambda: not nursery_of(fleet))
-    ask()
+        wait_for(lambda pid=pid: not Path("/proc", pid).exists())
+    assert isinstance(ask(), dict)
     return bool(nursery_of(fleet))
 
 
