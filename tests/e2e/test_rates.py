@@ -16,7 +16,8 @@ BATCH = 2000
     [
         ({"op": "event", "tag": "noise"}, 20_000, "at most 500 events a second"),
         ({"op": "beacon", "tag": "noise", "data": {}}, 20_000, "at most 500 events a second"),
-        ({"op": "environments"}, 100_000, "at most 10000 requests a second"),
+        # A sanitized master cannot serve that many.
+        pytest.param({"op": "environments"}, 100_000, "at most 10000 requests a second", marks=pytest.mark.unsanitized),
     ],
 )
 def test_a_flood_is_refused(fleet, head, burst, refusal):
