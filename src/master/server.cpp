@@ -159,6 +159,7 @@ class Server final : stock::Core {
     if (!services_.roster.find(id)) throw net::BrokenConnection("its key has just been removed");
     const auto peer = std::make_shared<Peer>(Peer{{Role::Minion, id}, address, std::move(link), /*is_stock=*/true});
     services_.roster.add_connection(peer);
+    services_.workers.note_arrival();
     peers_[++last_number_] = peer;
     return last_number_;
   }
@@ -272,6 +273,7 @@ class Server final : stock::Core {
       return peer->send({{{"op", verdict.name}, {"why", verdict.why}, {"signature", signature_}}});
     peer->caller = {Role::Minion, id};
     roster.add_connection(peer);
+    services_.workers.note_arrival();
     strangers_.erase(number);
     stranger.stream->limits = {};
     peer->connection->set_patience(kIdleSeconds);

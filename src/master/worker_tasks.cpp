@@ -101,7 +101,7 @@ net::Message perform(Dict options, const std::string& minion, const net::Message
   if (request.head.get("wants_inputs").truthy()) watch.emplace();
   Value given = Dict();
   if (request.is("pillar") || request.is("tops")) {
-    std::ignore = nice(10);  // When a whole fleet comes back at once, its handshakes go first.
+    std::ignore = nice(10);  // The loop, which serves everyone, goes first.
     given = open_request(request, minion);
     options.update({{"id", minion}, {"saltenv", environment(request, "saltenv")}});
     if (const Value pillarenv = environment(request, "pillarenv"); pillarenv.truthy())

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <poll.h>
+#include <sched.h>
 
 #include <algorithm>
 
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int64_t kMostSpares = 4;
 constexpr double kQuietSeconds = 0.25;
+constexpr size_t kManyArrivalsASecond = 20;
 
 }  // namespace
 
@@ -90,6 +92,18 @@ host::Descriptor Workers::take_worker() {
   return spare;
 }
 
+void Workers::note_arrival() {
+  arrivals_.push_back(net::now());
+  if (arrivals_.size() > kManyArrivalsASecond) arrivals_.pop_front();
+}
+
+// Niceness is not enough: the kernel wakes the loop on a worker's processor only if that counts as idle.
+void Workers::make_way_for_arrivals(pid_t worker) const {
+  const sched_param none{};
+  if (arrivals_.size() == kManyArrivalsASecond && net::now() - arrivals_.front() < 1)
+    sched_setscheduler(worker, SCHED_IDLE, &none);
+}
+
 void Workers::submit(Task task) {
   if (waiting_count_ >= limits_.waiting)
     fail(Fault::Command, "The master already has {} such requests waiting", limits_.waiting);
@@ -138,6 +152,7 @@ void Workers::start(Task task) {
   const auto answered = [this, worker](net::Message answer) {
     if (worker->pid == 0) {
       worker->pid = static_cast<pid_t>(answer.integer("pid"));
+      make_way_for_arrivals(worker->pid);
       worker->task.request.head.set("minion", worker->task.owner);
       return worker->connection->send(std::exchange(worker->task.request, {}));
     }

@@ -37,6 +37,8 @@ class Workers {
 
   // Fails with Fault::Command if too many are waiting.
   void submit(Task task);
+  // A minion has connected. While many do, tasks get only the processor time that nothing else wants.
+  void note_arrival();
   size_t count_running() const { return running_.size(); }
   size_t count_waiting() const { return waiting_count_; }
 
@@ -57,6 +59,7 @@ class Workers {
   };
 
   host::Descriptor take_worker();
+  void make_way_for_arrivals(pid_t worker) const;
   void release(const std::string& owner);
   void start_what_fits();
   void start(Task task);
@@ -65,6 +68,7 @@ class Workers {
   Nursery::Work work_;
   Limits limits_;
   bool needs_python_ = false;
+  std::deque<double> arrivals_;  // The times of the latest.
   std::deque<host::Descriptor> spares_;
   std::deque<Task> waiting_;
   size_t waiting_count_ = 0;             // With those that are held.

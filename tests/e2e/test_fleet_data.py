@@ -1,12 +1,13 @@
 """Files, pillar, the mine and peer calls, through a master."""
 
 import os
+import socket
 import time
 
 import pytest
 from conftest import wait_for
 
-from fleet import RawMinion
+from fleet import RawMinion, RawPeer
 
 MANAGED = "{out}/copy: {{file.managed: [source: 'salt://data', mode: keep]}}"
 
@@ -162,3 +163,24 @@ def test_grains_that_were_cleared_are_stored_again_though_unchanged(fleet):
         assert fleet.runner("cache.grains", "raw")["raw"]["role"] == "web"
         fleet.runner("cache.clear_grains", "raw")
         assert not fleet.runner("cache.grains", "raw").get("raw")
+
+
+@pytest.mark.unsanitized
+def test_pillars_make_way_only_while_many_minions_connect(fleet):
+    fleet.write("pillar/top.sls", "base: {'*': [p]}")
+    fleet.write("pillar/p.sls", "policy: {{ salt['file.read']('/proc/self/stat').split()[40] }}")
+    fleet.start()
+    minion = RawMinion(fleet, "a")
+
+    def policy_after(connections):
+        for _ in range(connections):
+            with minion.socket.context.wrap_socket(socket.create_connection(("127.0.0.1", 4506))) as connection:
+                peer = RawPeer(connection)
+                peer.send(None, b"a")
+                assert peer.receive()[0]["op"] == "accepted"
+                peer.reader.close()
+        return minion.ask("pillar", {"grains": {}})["policy"]
+
+    assert policy_after(3) == os.SCHED_OTHER
+    wait_for(lambda: policy_after(20) == os.SCHED_IDLE, 30)
+    wait_for(lambda: policy_after(0) == os.SCHED_OTHER)
