@@ -18,7 +18,8 @@ inline net::Stream connect_as_salt(const net::Address& address, stock::Zmtp::Rol
 
 class RequestLine {
  public:
-  // Descriptors are short, so the lines of a pool take turns, and are closed while idle.
+  // Descriptors are short, so the lines of a pool take turns. Each makes its first connection itself. After that a real
+  // minion's would still be open, so it takes over another's if it can.
   struct Pool {
     size_t free;
     std::list<RequestLine*> queue;
@@ -35,7 +36,7 @@ class RequestLine {
   RequestLine& operator=(const RequestLine&) = delete;
   ~RequestLine() {
     if (place_) pool_->queue.erase(*place_);
-    if (pool_ && connection_) hand_on();
+    if (pool_ && wire_) hand_on(/*is_idle=*/false);
   }
 
   void enqueue(Request request) {
@@ -44,17 +45,29 @@ class RequestLine {
   }
 
  private:
+  struct Wire {
+    explicit Wire(RequestLine& first)
+        : user(&first),
+          connection(
+              connect_as_salt(first.master_, stock::Zmtp::Role::Requester),
+              [this](const net::Message& reply) { user->take(reply); },
+              [this](const std::string& why) { std::function(user->on_end_)(why); }) {}
+
+    RequestLine* user;
+    net::Connection connection;
+  };
+
   void send_next() {
-    if (!connection_ && pool_ && pool_->free == 0) {
+    if (!wire_ && pool_ && pool_->free == 0) {
       place_ = pool_->queue.insert(pool_->queue.end(), this);
       return;
     }
-    if (!connection_) {
-      connection_.emplace(connect_as_salt(master_, stock::Zmtp::Role::Requester),
-                          std::bind_front(&RequestLine::take, this), on_end_);
+    if (!wire_) {
+      wire_ = std::make_unique<Wire>(*this);
+      has_connected_ = true;
       if (pool_) --pool_->free;
     }
-    connection_->send({.body = waiting_.front().write()});
+    wire_->connection.send({.body = waiting_.front().write()});
   }
 
   void take(const net::Message& reply) {
@@ -66,21 +79,27 @@ class RequestLine {
     done.take_reply(reply.body);
   }
 
-  void hand_on() {
-    connection_.reset();
-    ++pool_->free;
-    if (pool_->queue.empty()) return;
-    RequestLine& next = *pool_->queue.front();
-    pool_->queue.erase(*std::exchange(next.place_, std::nullopt));
-    next.send_next();
+  void hand_on(bool is_idle) {
+    RequestLine* next = pool_->queue.empty() ? nullptr : pool_->queue.front();
+    if (next && next->has_connected_ && is_idle) {
+      wire_->user = next;
+      next->wire_ = std::move(wire_);
+    } else {
+      wire_.reset();
+      ++pool_->free;
+    }
+    if (!next) return;
+    pool_->queue.erase(*std::exchange(next->place_, std::nullopt));
+    next->send_next();
   }
 
   const net::Address master_;
   Pool* pool_;
   std::function<void(const std::string&)> on_end_;
   std::optional<std::list<RequestLine*>::iterator> place_;
-  std::optional<net::Connection> connection_;
-  net::Watcher closer_{[this] { waiting_.empty() && connection_ ? hand_on() : void(); }};
+  std::unique_ptr<Wire> wire_;
+  bool has_connected_ = false;
+  net::Watcher closer_{[this] { waiting_.empty() && wire_ ? hand_on(/*is_idle=*/true) : void(); }};
   std::deque<Request> waiting_;
 };
 
